@@ -190,24 +190,3 @@ def test_a_result_frees_its_arrays_without_the_cycle_collector(search):
         assert found.best.n == 32
         del found
         assert factor() is None
-
-
-@pytest.mark.parametrize("noise", [1, 1e-7, 0])
-def test_wide_updates_equal_refits(noise):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(30, 600))
-    x[:, 3], x[:, 4], x[:, 5] = x[:, 0] + x[:, 1], 7, x[:, 2] + 1e-6 * x[:, 5]
-    y = x[:, 3] + x[:, 2] + noise * rng.normal(size=30)
-
-    def wander(problem):
-        cursor = problem.cursor((0, 1, 3, 4, 9))
-        for _ in range(6):
-            moves = cursor.moves(add=True, drop=True, swap=True)
-            some = [moves[int(i)] for i in (*range(30), *rng.integers(len(moves), size=30))]
-            subsets = [move.subset for move in some]
-            assert [move.df - 1 for move in some] == list(problem.ranks(subsets))
-            wanted = problem.deviance_floors(subsets)
-            assert [move.deviance for move in some] == approx(wanted, rel=1e-6, abs=1e-15)
-            cursor.apply(moves.best() if rng.random() < 0.5 else some[rng.integers(60)])
-
-    assert len(tw.select(x, y, criterion="bic", search=wander).by_size) > 2

@@ -1,10 +1,12 @@
 """The criterion that `auto` uses for independent rows."""
 
+import math
+
 import numpy as np
-from attrs import evolve, field, frozen, validators
+from attrs import field, frozen, validators
 
 from termwise.contracts import Context, Fits, Floats
-from termwise_criteria.penalised import EBIC, Rising
+from termwise_criteria.penalised import EBIC, Rising, log_models
 
 
 @frozen
@@ -21,10 +23,12 @@ class GuardedBIC(Rising):
         return EBIC().max_size(context) if context.n_candidates >= context.n else None
 
     def score(self, fits: Fits, context: Context) -> Floats:
-        penalty = EBIC(self.gamma).score(evolve(fits, loglik=np.zeros(len(fits.df))), context)
+        df = np.arange(fits.df.max(initial=0) + 1)
+        penalty = math.log(context.n) * (df + context.extra_parameters)
+        penalty += 2 * self.gamma * log_models(context, len(df))
         # n / 2 columns are enough to separate random labels, so each costs two rows.
-        spare = context.n - fits.df * (2 if _is_binary(context) else 1)
-        return np.asarray(_misfit(fits, context) + penalty * context.n / np.maximum(spare, 1))
+        spare = context.n - df * (2 if _is_binary(context) else 1)
+        return _misfit(fits, context) + (penalty * context.n / np.maximum(spare, 1))[fits.df]
 
 
 def _is_binary(context: Context) -> bool:

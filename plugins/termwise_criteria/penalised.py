@@ -36,6 +36,15 @@ def inflation(fits: Fits, context: Context) -> Floats:
     return np.where(spare > 0, context.n / np.maximum(spare, 1), np.inf)
 
 
+def log_models(context: Context, count: int) -> Floats:
+    """log C(p, size) for each df below `count`, held level past its peak so that more columns
+    never cost less.
+    """
+    size = np.arange(count) - context.intercept
+    ratios = (context.n_candidates - size + 1) / np.maximum(size, 1)
+    return np.cumsum(np.log(np.maximum(ratios, 1)) * (size > 0))
+
+
 @frozen
 class AIC(Rising):
     """Akaike's criterion: -2 log L + 2K."""
@@ -82,13 +91,9 @@ class EBIC(Rising):
         return cap if 2 * context.n_candidates > context.n else None
 
     def score(self, fits: Fits, context: Context) -> Floats:
-        p = context.n_candidates
-        # log C(p, k), held level past its peak so that more columns never cost less.
-        k = np.arange(1, min(p // 2, fits.df.max(initial=0)) + 1)
-        log_models = np.concatenate(([0], np.cumsum(np.log((p - k + 1) / k))))
-        size = np.minimum(fits.df - context.intercept, len(k))
         base = BICc() if self.small_sample else BIC()
-        return np.asarray(base.score(fits, context) + 2 * self.gamma * log_models[size])
+        extra = 2 * self.gamma * log_models(context, fits.df.max(initial=0) + 1)
+        return base.score(fits, context) + extra[fits.df]
 
 
 @frozen

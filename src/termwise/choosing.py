@@ -16,7 +16,6 @@ from termwise.contracts import (
     HeldOutTable,
     Ints,
     Outcome,
-    Subset,
 )
 from termwise.design.design import Design
 from termwise.engine.base import Engine
@@ -72,8 +71,9 @@ def pose(job: Job, design: Design | None = None) -> SearchProblem:
         engine = engine.holding_out(hold_table(splits, design.chunk_of(job.sample_of(splits.data))))
     elif splits is not None:
         engine = engine.holding_out(hold_rows(splits, design))
-    elif options.one_se:
-        raise TermwiseError(f"one_se= needs cv or loo: {describe(criterion)} holds out no rows.")
+    if options.one_se and not (engine.holdout and engine.holdout.has_spread):
+        held = "one fold, which gives no standard error" if engine.holdout else "no rows"
+        raise TermwiseError(f"one_se= needs cv or loo: {describe(criterion)} holds out {held}.")
 
     space = Space(design.terms, design.find(options.keep), options.max_size)
     smallest = space.smallest()
@@ -188,8 +188,7 @@ def _context(job: Job, design: Design, engine: Engine) -> Context:
 
     @cache
     def dispersion() -> float | None:
-        everything: Subset = tuple(range(len(design.terms)))
-        deviance, df, _ = engine.measure([everything])
+        deviance, df, _ = engine.measure_union()
         return max(deviance[0], engine.rounding) / (sample.n - df[0]) if df[0] < sample.n else None
 
     return Context(

@@ -70,7 +70,8 @@ class Call:
 
 def quote(name: str) -> str:
     """A column's name as a formula spells it."""
-    return name if _PLAIN.fullmatch(name) and name not in _CONSTANTS else _escape(name, "`")
+    plain = (name.isascii() and name.isidentifier()) or _PLAIN.fullmatch(name)  # the quicker first
+    return name if plain and name not in _CONSTANTS else _escape(name, "`")
 
 
 def literal(value: Any) -> str:

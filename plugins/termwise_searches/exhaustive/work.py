@@ -1,7 +1,7 @@
 """How much work a search would be. It is counted in operations of about a nanosecond each."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -32,11 +32,11 @@ def holds_out(problem: Problem) -> bool:
     return bool(((ceilings >= 0) & (ceilings < np.inf)).any())
 
 
-def alternatives(terms: Iterable[Term]) -> Iterable[list[int]]:
-    groups = defaultdict(list)
-    for t, term in enumerate(terms):
-        groups[term.group].append(t)
-    return groups.values()
+def alternatives(terms: Sequence[Term]) -> Iterator[list[int]]:
+    """Each group's terms. They come one at a time, since a caller may stop early."""
+    group_of = [term.group for term in terms].__getitem__
+    ordered = sorted(range(len(terms)), key=group_of)
+    return (list(members) for _, members in groupby(ordered, group_of))
 
 
 def has_alternatives(terms: Sequence[Term]) -> bool:

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
+from itertools import count, filterfalse
 from numbers import Real
 from typing import Any
 
@@ -50,18 +51,17 @@ def _own_names(data: Any) -> list[str] | None:
         return None
     names = [str(name) for name in names]
     if len(set(names)) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
+        repeated = [name for name, times in Counter(names).items() if times > 1]
         raise TermwiseError(f"More than one column is called {listing(repeated)}. Rename them.")
     return names
 
 
 def read(data: Any, names: Collection[str] | None = None) -> Table:
     """The named columns, or all of them."""
-    position = {name: j for j, name in enumerate(column_names(data))}
+    position = dict(zip(column_names(data), count()))
     names = position if names is None else names
-    for name in names:
-        if name not in position:
-            raise unknown("column", name, position)
+    for name in filterfalse(position.__contains__, names):
+        raise unknown("column", name, position)
     if isinstance(data, Table):
         return data.only(names)
     if _is_records(data):

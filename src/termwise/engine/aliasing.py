@@ -18,7 +18,6 @@ FINEST = 1e-11
 COARSEST = 1e-7
 """As in R's lm. A pivot of this length magnifies rounding error to less than itself."""
 WIDE_TABLE = 1e-9
-"""With more columns than rows all are dependent, so the exact dependencies cannot be picked out."""
 _ONE_AT_A_TIME = threading.Lock()  # or a thread could restore the limit that another had set
 
 
@@ -27,10 +26,15 @@ def aliasing_tolerance(x: Floats, noise: float, design: Design) -> float:
     at = int(design.intercept)
     spare_rows = design.sample.n - len(x) - at
     if spare_rows < 0:
-        noise = max(noise, WIDE_TABLE)
-    elif spare_rows <= 1 or _least_pivot(x, at) < 10 * COARSEST:  # x is a triangle from 2 on
+        return wide_tolerance(noise)
+    if spare_rows <= 1 or _least_pivot(x, at) < 10 * COARSEST:  # x is a triangle from 2 on
         noise = max(noise, _magnified(x, max(noise, 64 * EPS)))
     return float(np.clip(noise, FINEST, COARSEST))
+
+
+def wide_tolerance(noise: float) -> float:
+    """With more columns than rows all are dependent, so exact dependencies cannot be picked out."""
+    return float(np.clip(noise, WIDE_TABLE, COARSEST))
 
 
 def pivoted(x: Floats) -> tuple[Floats, Ints]:

@@ -17,6 +17,11 @@ class Measures(NamedTuple):
     df: Ints
     held_out: Floats
 
+    @classmethod
+    def of(cls, rows: Floats, intercept: bool) -> "Measures":
+        """From a kernel's three rows: the rank beside the intercept, the RSS and the loss."""
+        return cls(rows[1], rows[0].astype(np.intp) + intercept, rows[2])
+
     def pick(self, which: Any) -> "Measures":
         return Measures(self.deviance[which], self.df[which], self.held_out[which])
 
@@ -81,12 +86,16 @@ class Engine(Protocol):
     def holding_out(self, holdout: Holdout) -> "Engine": ...
     def loglik(self, deviance: Floats) -> Floats: ...
     def measure(self, subsets: Sequence[Subset]) -> Measures: ...
+    def ranks(self, subsets: Sequence[Subset]) -> Ints: ...
     def deviance_floors(self, subsets: Sequence[Subset]) -> Floats: ...
     def walker(self) -> Walker: ...
     def solve(self, subset: Subset, *, refine: bool = False) -> Solution: ...
 
+    def measure_union(self) -> Measures:
+        """The fit to every column, those of rival alternatives too."""
+
     def fold_errors(self, subset: Subset) -> Floats:
-        """The mean held-out loss in each fold, or the loss of each row if there is one fold."""
+        """The mean held-out loss in each of several folds, or of each row left out alone."""
 
     def least_squares(self) -> LeastSquares | None: ...
     def rows(self) -> Rows | None: ...

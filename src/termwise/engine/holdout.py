@@ -36,6 +36,11 @@ class Holdout:
             2 * labels.astype(np.min_scalar_type(-2 * int(labels.max()) - 4)) + self.scored
         )
 
+    @property
+    def has_spread(self) -> bool:
+        """Whether there are several held-out losses, from which to get a standard error."""
+        return isinstance(self.splits, LeaveOneOut) or len(list(self.folds())) > 1
+
     def folds(self) -> Iterator[tuple[int, int]]:
         """Each repeat and fold that has rows to score."""
         if isinstance(self.splits, Folds):

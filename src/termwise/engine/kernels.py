@@ -9,6 +9,8 @@ columns, `pivots`, form the triangle R. The other coordinates hold what is left 
 `basis` holds the k directions at the test rows, and `test` what they leave unexplained there.
 """
 
+from functools import partial
+
 import numpy as np
 
 from termwise.compiled import kernel
@@ -16,8 +18,11 @@ from termwise.contracts import Floats, Ints
 
 UNSEEN = 1e-12  # a test part of this squared length, where training has none, cannot be predicted
 
+lean = partial(kernel, _nrt=False)
+"""For a kernel that makes no array. Counting references would cost more than a short loop."""
 
-@kernel("f8(f8[:, ::1], i8, f8[:, ::1], i8, i8, i8)")
+
+@lean("f8(f8[:, ::1], i8, f8[:, ::1], i8, i8, i8)")
 def dot(a: Floats, i: int, b: Floats, j: int, start: int, stop: int) -> float:
     total = 0.0
     for r in range(np.uint64(start), np.uint64(stop)):
@@ -25,19 +30,19 @@ def dot(a: Floats, i: int, b: Floats, j: int, start: int, stop: int) -> float:
     return total
 
 
-@kernel("void(f8[:, ::1], i8, f8, f8[:, ::1], i8, i8, i8)")
+@lean("void(f8[:, ::1], i8, f8, f8[:, ::1], i8, i8, i8)")
 def add(a: Floats, i: int, times: float, b: Floats, j: int, start: int, stop: int) -> None:
     for r in range(np.uint64(start), np.uint64(stop)):
         a[i, r] += times * b[j, r]
 
 
-@kernel("void(f8[:, ::1], i8, f8[:, ::1], i8, i8, i8)")
+@lean("void(f8[:, ::1], i8, f8[:, ::1], i8, i8, i8)")
 def copy(a: Floats, i: int, b: Floats, j: int, start: int, stop: int) -> None:
     for r in range(np.uint64(start), np.uint64(stop)):
         a[i, r] = b[j, r]
 
 
-@kernel("Tuple((i8, f8, f8))(f8[:, ::1], f8[:, ::1], f8[:, ::1], i8, i8, f8)")
+@lean("Tuple((i8, f8, f8))(f8[:, ::1], f8[:, ::1], f8[:, ::1], i8, i8, f8)")
 def eliminate(
     train: Floats, test: Floats, leverage: Floats, width: int, rows: int, tolerance: float
 ) -> tuple[int, float, float]:
@@ -95,7 +100,7 @@ def measure(
                 out[0, model], out[1, model] = rank, rss
 
 
-@kernel()
+@lean()
 def enter(
     a: Floats, e: Floats, basis: Floats, pivots: Ints, k: int, columns: Ints, tolerance: float
 ) -> int:
@@ -122,7 +127,7 @@ def enter(
     return k
 
 
-@kernel()
+@lean()
 def leave(a: Floats, e: Floats, basis: Floats, pivots: Ints, k: int, at: int) -> None:
     """Drop the pivot in place `at`: Givens rotations turn its direction into the last."""
     t = e.shape[1]
@@ -141,7 +146,7 @@ def leave(a: Floats, e: Floats, basis: Floats, pivots: Ints, k: int, at: int) ->
         add(e, c, a[c, k - 1], basis, k - 1, 0, t)
 
 
-@kernel()
+@lean()
 def directions(
     a: Floats, basis: Floats, pivots: Ints, k: int, places: Ints, first: Ints, u: Floats, ut: Floats
 ) -> None:
@@ -162,7 +167,7 @@ def directions(
             add(ut, d, u[d, i], basis, i, 0, ut.shape[1])
 
 
-@kernel("void(f8[:, ::1], i8, i8[::1], i8, i8, f8, f8[:, ::1], f8[:, ::1])")
+@lean("void(f8[:, ::1], i8, i8[::1], i8, i8, f8, f8[:, ::1], f8[:, ::1])")
 def compress(
     a: Floats, k: int, chosen: Ints, start: int, last: int, rss: float, work: Floats, out: Floats
 ) -> None:

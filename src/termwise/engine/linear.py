@@ -1,22 +1,20 @@
 """The engine for least squares. Numba is loaded only once a search needs it."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from termwise.contracts import Floats, Folds, Ints, LeastSquares, LeaveOneOut, Rows, Subset
+from termwise.contracts import Floats, Folds, Ints, LeastSquares, Rows, Subset
 from termwise.design.design import Chunk, Design
 from termwise.design.sample import weights_of
 from termwise.engine.aliasing import EPS, pivoted
 from termwise.engine.base import Measures, Ragged, Solution, Walker
 from termwise.engine.holdout import Holdout
 from termwise.engine.reduction import Factors, augmented, reduce, target
-from termwise.errors import TermwiseError
 
-WIDE = 500
-"""Columns, past which a table with fewer rows is worth reading without updating it."""
 EXTENDED = 200_000
 """Up to this many cells, a fit is refined in extended precision."""
 
@@ -43,8 +41,8 @@ class LinearEngine:
 
     def loglik(self, deviance: Floats) -> Floats:
         n = self.design.sample.n
-        variance = np.maximum(deviance, self.rounding) / n
-        return np.asarray((self._log_weights - n * (np.log(2 * np.pi * variance) + 1)) / 2)
+        at_one = (self._log_weights - n * (math.log(2 * math.pi / n) + 1)) / 2
+        return np.asarray(at_one - n / 2 * np.log(np.maximum(deviance, self.rounding)))
 
     @property
     def _one_by_one(self) -> bool:
@@ -54,15 +52,26 @@ class LinearEngine:
         return rivals and self.design.sample.table.in_memory and "factors" not in vars(self)
 
     def measure(self, subsets: Sequence[Subset]) -> Measures:
-        terms = self.design.terms
-        if len(subsets) == 1 and len(subsets[0]) == len(terms) > len({t.group for t in terms}):
-            # Rival splines are so alike that, taken in formula order, rounding passes for rank.
-            _, order = pivoted(self.factors.train[0, :-1])
-            return self._measure(self.factors, Ragged.of([order]))
         if not subsets or not self._one_by_one or max(map(len, subsets)) > 1:
-            return self._measure(self.factors, Ragged.of(subsets).columns(self.design.starts))
+            return self._measure(*self._among(self._lists(subsets)))
         each = [self._measure(f, Ragged.of([columns])) for f, columns in map(self._part, subsets)]
         return Measures(*map(np.concatenate, zip(*each, strict=True)))
+
+    def measure_union(self) -> Measures:
+        # Rival splines are so alike that, taken in formula order, rounding passes for rank.
+        _, order = pivoted(self.factors.train[0, :-1])
+        return self._measure(self.factors, Ragged.of([order]))
+
+    def ranks(self, subsets: Sequence[Subset]) -> Ints:
+        whole = self._measure(*self._among(self._lists(subsets)), slice(0, 1))
+        return whole.df - self.design.intercept
+
+    def _lists(self, subsets: Sequence[Subset]) -> Ragged:
+        return Ragged.of(subsets).columns(self.design.starts)
+
+    def _among(self, lists: Ragged) -> tuple[Factors, Ragged]:
+        """Factors that hold these lists of columns, and where they are."""
+        return self.factors, lists
 
     def _part(self, subset: Subset) -> tuple[Factors, Ints]:
         """Factors that hold these terms, and where their columns are."""
@@ -83,19 +92,12 @@ class LinearEngine:
         widest = int((lists.bounds[1:] - lists.bounds[:-1]).max(initial=0))
         arrays = f.train[splits], f.test[splits], f.leverage[splits]
         kernels.measure(*arrays, f.tolerance, lists.items, lists.bounds, widest, out)
-        return self._finish(out)
-
-    def _finish(self, out: Floats) -> Measures:
-        return Measures(out[1], out[0].astype(np.intp) + self.design.intercept, out[2])
+        return Measures.of(out, self.design.intercept)
 
     def walker(self) -> Walker:
-        from termwise.engine.walker import LinearWalker
+        from termwise.engine.walker import LinearWalker, Split
 
-        design = self.design
-        single = design.width == len(design.terms) and (np.diff(design.starts) == 1).all()
-        wide = design.width > max(design.sample.n, WIDE) and single and self.holdout is None
-        wide = wide and not any(term.needs for term in design.terms)
-        return LinearWalker(self.factors, design.starts, self._finish, bool(wide))
+        return LinearWalker(Split.each_of(self.factors), self.design)
 
     def solve(self, subset: Subset, *, refine: bool = False) -> Solution:
         solution = solve(*self._part(subset), self.design)
@@ -122,18 +124,15 @@ class LinearEngine:
         holdout, sample = self.holdout, self.design.sample
         assert holdout is not None
         weights = weights_of(sample)
-        folds = list(holdout.folds())
-        if isinstance(holdout.splits, Folds) and len(folds) > 1:
-            lists = Ragged.of([subset]).columns(self.design.starts)
+        if isinstance(holdout.splits, Folds):
+            lists = self._lists([subset])
             return np.array(
                 [
                     self._measure(self.factors, lists, slice(s, s + 1)).held_out[0]
                     / weights[(holdout.splits.labels[r] == fold) & holdout.scored[r]].sum()
-                    for s, (r, fold) in enumerate(folds, start=1)
+                    for s, (r, fold) in enumerate(holdout.folds(), start=1)
                 ]
             )
-        if not isinstance(holdout.splits, LeaveOneOut):
-            raise TermwiseError("A standard error needs more than one fold: use cv or loo.")
         b, root, _ = self.solve(subset)
         chunk = self.design.chunk(subset=subset)
         x = np.column_stack([np.ones((sample.n, int(self.design.intercept))), chunk.x])

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from termwise.engine.base import Measures
 from termwise.engine.board import Entry, Shelf
 from termwise.engine.cursor import Cursor
 from termwise.engine.judge import Judge
-from termwise.engine.linear import LinearEngine
 from termwise.engine.space import Space
 from termwise.errors import TermwiseError
 
@@ -103,11 +102,7 @@ class SearchProblem:
         return self._engine.rows()
 
     def ranks(self, subsets: Sequence[Subset]) -> Ints:
-        return self._linear.measure(subsets).df - self.context.intercept
-
-    @cached_property
-    def _linear(self) -> LinearEngine:
-        return self._engine if isinstance(self._engine, LinearEngine) else LinearEngine(self.design)
+        return self._engine.ranks(subsets)
 
     def deviance_floors(self, subsets: Sequence[Subset]) -> Floats:
         return self._engine.deviance_floors(subsets)

@@ -153,13 +153,19 @@ def _standardise(
         means += centre[0, :, 0]
         leverage += (test_ones**2 / weight)[:, 0, : leverage.shape[1]]
 
-    # Rounding in the data is relative to a column's size before centring.
-    length = np.sqrt(np.einsum("ij,ij->i", train[0], train[0]))
-    noise = 8 * EPS * np.abs(means) * np.sqrt(design.sample.total_weight)
-    alive = length > noise
-    scale = np.where(alive, length, np.inf)
-    scale[-1] = 1
+    scale, noise = scales(np.sqrt(np.einsum("ij,ij->i", train[0], train[0])), means, design)
     train *= 1 / scale[:, None]
-    tolerance = aliasing_tolerance(train[0, :-1], (noise / scale)[:-1].max(initial=0), design)
+    tolerance = aliasing_tolerance(train[0, :-1], noise, design)
     train, test = np.ascontiguousarray(train), np.ascontiguousarray(test / scale[:, None])
     return Factors(train, test, leverage, means, scale, tolerance)
+
+
+def scales(length: Floats, means: Floats, design: Design) -> tuple[Floats, float]:
+    """`Factors.scale`, infinite for a constant column; and the most rounding in a scaled one.
+
+    Rounding in the data is relative to a column's size before centring.
+    """
+    noise = 8 * EPS * np.abs(means) * np.sqrt(design.sample.total_weight)
+    scale = np.where(length > noise, length, np.inf)
+    scale[-1] = 1
+    return scale, float((noise / scale)[:-1].max(initial=0))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from termwise.contracts import Bools, Family, Floats, Folds, LeaveOneOut, Subset
+from termwise.contracts import Bools, Family, Floats, Folds, Ints, LeaveOneOut, Subset
 from termwise.design.design import Design
 from termwise.engine.base import Measures, Ragged, Solution, Steps
 from termwise.engine.glm.likelihood import Anchor, Likelihood
@@ -88,6 +88,12 @@ class GlmEngine:
         self.failures.update(subsets[i] for i in np.flatnonzero(deviance == np.inf).tolist())
         held_out = [self._held_out_loss(s) if self.holdout else 0.0 for s in subsets]
         return Measures(deviance, df.astype(np.intp), np.array(held_out))
+
+    def measure_union(self) -> Measures:
+        return self.measure([tuple(range(len(self.design.terms)))])
+
+    def ranks(self, subsets: Sequence[Subset]) -> Ints:
+        return self._linear.ranks(subsets)
 
     def deviance_floors(self, subsets: Sequence[Subset]) -> Floats:
         """Short of each deviance by far more than its fit could still gain."""
@@ -227,8 +233,6 @@ class GlmEngine:
     def fold_errors(self, subset: Subset) -> Floats:
         assert self.holdout is not None
         losses, weights = self._fold_losses(subset)
-        if len(losses) < 2:
-            raise TermwiseError("A standard error needs more than one fold: use cv or loo.")
         one_out = isinstance(self.holdout.splits, LeaveOneOut)
         return np.asarray(losses / (weights.mean() if one_out else weights))
 
