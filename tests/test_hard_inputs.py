@@ -17,7 +17,7 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("order", permutations(["a", "b", "proxy"]))
+@pytest.mark.parametrize("order", list(permutations(["a", "b", "proxy"])))
 def test_column_order(rng, order):
     a, b, c = rng.normal(size=(3, 60))
     data = {"a": a, "b": b, "proxy": a + b + 0.4 * c, "y": a + b + 0.01 * rng.normal(size=60)}

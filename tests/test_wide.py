@@ -3,6 +3,9 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from pytest import approx
 
@@ -64,3 +67,58 @@ def test_a_wide_table_is_neither_copied_nor_changed(order):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 2
+
+
+def mixed_table():
+    rng = np.random.default_rng(1)
+    data = {f"x{j}": column for j, column in enumerate(rng.normal(size=(520, 200)))}
+    data["g"] = np.array(list("abcd"))[np.arange(200) % 4]
+    effects = data["x0"] ** 2 + 4 * (data["g"] == "b") * data["x1"] + 2 * data["x7"]
+    return data | {"y": effects + rng.normal(size=200) / 4}
+
+
+def test_factors_curves_and_products_in_a_wide_table():
+    formula, data = "y ~ . - x0 + poly(x0, range(1, 4)) + g:x1 + x1:x2", mixed_table()
+
+    def wander(problem):
+        cursor = problem.cursor()
+        for _ in range(5):
+            moves = cursor.moves(add=True, drop=True, swap=True, margins=True)
+            joint = [move for move in moves if move.add in (None, 0, 1) or move.add > 517]
+            for move in joint[:: 1 + len(joint) // 12]:
+                terms = " + ".join(problem.terms[t].name for t in move.subset) or "1"
+                model = tw.fit(f"y ~ {terms}", data)
+                assert (move.deviance, move.df) == (approx(model.rss), model.df)
+            cursor.apply(moves.best())
+
+    tw.select(formula, data, search=wander)
+    assert set(tw.select(formula, data).best.terms) == {"x1", "x7", "g", "poly(x0, 2)", "g:x1"}
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_wide_frame_gives_the_answer_of_its_columns(make):
+    data = mixed_table()
+    data["^x.*$"], data["*"] = data.pop("x7").astype("float32"), np.arange(200, dtype="uint64")
+    data["x1"] = [None, *np.round(10 * data["x1"][1:]).astype(int).tolist()]
+    wanted, found = (tw.select("y ~ . + g:x1", d).best for d in (data, make(data)))
+    assert {"`^x.*$`", "g:x1"} <= set(wanted.terms)
+    assert (found.n, found.coef) == (199, approx(wanted.coef))
+
+
+@pytest.mark.parametrize(("n", "p"), [(150, 1100), (400, 280)])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_shortlist_holds_the_best_step(family, n, p):
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=(n, p))
+    eta = x[:, :3].sum(axis=1) / 2
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.logistic(3 * eta) > 0
+
+    def compare(problem):
+        cursor = problem.cursor((0, 1, 7, 8) if p < n else (0, 1))
+        kinds = {"add": True, "drop": True, "swap": p < n}
+        short, every = cursor.moves(**kinds, shortlist=True), cursor.moves(**kinds)
+        assert len(short) < 100 < 1000 < len(every)
+        assert short.best() == every.best()
+        cursor.apply(short.best())
+
+    assert "x2" in tw.select(x, y, family=family, search=compare).best.terms

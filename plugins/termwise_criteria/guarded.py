@@ -28,7 +28,8 @@ class GuardedBIC(Rising):
         penalty += 2 * self.gamma * log_models(context, len(df))
         # n / 2 columns are enough to separate random labels, so each costs two rows.
         spare = context.n - df * (2 if _is_binary(context) else 1)
-        return _misfit(fits, context) + (penalty * context.n / np.maximum(spare, 1))[fits.df]
+        penalty *= context.n / np.maximum(spare, 1)
+        return np.asarray(_misfit(fits, context) + penalty[fits.df])
 
 
 def _is_binary(context: Context) -> bool:

@@ -10,17 +10,15 @@ from termwise.contracts import Subset
 from termwise.design.design import Design
 from termwise.engine.base import Engine
 from termwise.engine.glm import GlmEngine, separation
-from termwise.engine.linear import LinearEngine
-from termwise.engine.wide import WideEngine, is_wide
+from termwise.engine.wide import least_squares_engine
 from termwise.errors import TermwiseError, TermwiseWarning, listing
 from termwise.fitted import Fitted
 from termwise.job import Job
 
 
 def engine_for(job: Job, design: Design) -> Engine:
-    if family := job.options.family:
-        return GlmEngine(design, family)
-    return WideEngine(design) if is_wide(design) else LinearEngine(design)
+    family = job.options.family
+    return GlmEngine(design, family) if family else least_squares_engine(design)
 
 
 def fit_all(job: Job) -> tuple[Fitted, Design]:

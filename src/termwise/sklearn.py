@@ -26,8 +26,9 @@ from termwise import registry
 from termwise.api import select
 from termwise.contracts import Bools, Criterion, Floats, Ints, Labels
 from termwise.design.formula import read_formula
-from termwise.design.frames import read, read_column
+from termwise.design.frames import read
 from termwise.design.rows import response_name
+from termwise.design.series import read_column
 from termwise.design.table import Table
 from termwise.errors import TermwiseError, listing, unknown
 from termwise.syntax import Name, parse_formula, quote
@@ -227,12 +228,13 @@ def _cases(table: Table, counts: Floats | None) -> Ints | slice:
             )
         rows = rows.repeat(counts.astype(np.intp))
     digest = np.zeros(table.n, dtype=np.uint64)
-    for name in table.columns:
+    for j, name in enumerate(table.columns, start=1):
         column = table[name]
         bits = column.codes.astype(float) if isinstance(column, Labels) else column
         digest = (digest ^ (digest >> 29) ^ bits.view(np.uint64)) * 0x9E3779B97F4A7C15
-    if np.diff(np.sort(digest[rows])).all():
-        return slice(None) if counts is None else rows
+        # A few columns usually show that no row repeats.
+        if j in (1, 64, len(table.columns)) and np.diff(np.sort(digest[rows])).all():
+            return slice(None) if counts is None else rows
     return rows[np.argsort(digest[rows], kind="stable")]
 
 

@@ -19,7 +19,7 @@ def climb(problem: Problem) -> tuple[Subset, ...]:
         cursor.apply(move)
     path = cursor.path
     while problem.per_size and problem.spend():
-        moves = cursor.moves(add=True)
+        moves = cursor.moves(add=True, shortlist=True)
         if not (move := moves.best((moves.df > cursor.df) & (moves.score < np.inf))):
             break
         cursor.apply(move)
@@ -29,8 +29,8 @@ def climb(problem: Problem) -> tuple[Subset, ...]:
 def _improvement(cursor: Cursor) -> Move | None:
     """Swaps far outnumber the other moves, so they are tried only when those fail."""
     for swap in (False, True):
-        move = cursor.moves(add=not swap, drop=not swap, swap=swap, margins=True).best()
-        if move and move.improves and move.subset not in cursor.path:
+        moves = cursor.moves(add=not swap, drop=not swap, swap=swap, margins=True, shortlist=True)
+        if (move := moves.best()) and move.improves and move.subset not in cursor.path:
             return move
     return None
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from termwise.cli.files import warn
 from termwise.cli.options import Reading
 from termwise.contracts import Floats, Labels
-from termwise.design.frames import read_column
+from termwise.design.series import read_column
 from termwise.design.table import Categories, Column
 from termwise.errors import TermwiseError, listing
 

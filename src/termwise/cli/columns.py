@@ -11,8 +11,8 @@ from termwise.cli.cells import Notation, decimal_mark
 from termwise.cli.files import Sheet, warn
 from termwise.cli.options import Reading
 from termwise.design.formula import read_formula
-from termwise.design.frames import read_column
 from termwise.design.parts import Encoder, Part
+from termwise.design.series import read_column
 from termwise.design.table import Column, Table, level_name
 from termwise.errors import TermwiseError, unknown
 

@@ -77,12 +77,19 @@ class Cursor(Protocol):
     def path(self) -> tuple[Subset, ...]: ...
 
     def moves(
-        self, *, add: bool = False, drop: bool = False, swap: bool = False, margins: bool = False
+        self,
+        *,
+        add: bool = False,
+        drop: bool = False,
+        swap: bool = False,
+        margins: bool = False,
+        shortlist: bool = False,
     ) -> Moves:
         """Score the legal steps of the given kinds.
 
         Changing to a wider alternative counts as adding, and to a narrower one as dropping.
-        With `margins`, a product may bring in the margins that it lacks.
+        With `margins`, a product may bring in the margins that it lacks. With `shortlist`, where
+        there are thousands of steps and each needs its own fit, only the most promising are given.
         """
 
     def apply(self, move: Move) -> None:

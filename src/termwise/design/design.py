@@ -108,8 +108,8 @@ class Design:
 
     def _maker(self, subset: Subset | None) -> tuple[Callable[[Table], Floats], Collection[str]]:
         """What makes the columns from a table, and the variables that it reads."""
-        if subset is None and self._in_matrix is not None:
-            return lambda table: table.matrix[:, self._in_matrix], ()
+        if subset is None and self._from_matrix:
+            return self._from_matrix, ()
         blocks = self.blocks if subset is None else [self.block(t) for t in subset]
         return partial(matrix, blocks), {name for block in blocks for name in block.variables}
 
@@ -121,17 +121,18 @@ class Design:
         return Chunk(matrix(self.blocks, other.table), other.y, other.weights, other.offset)
 
     @cached_property
-    def _in_matrix(self) -> slice | Ints | None:
-        """Where the terms stand in the table's matrix, if all are bare columns of it."""
-        if self._blocks or not self.sample.table.in_memory:
+    def _from_matrix(self) -> Callable[[Table], Floats] | None:
+        """What makes every term's columns, if some are bare columns of the table's matrix."""
+        table = self.sample.table
+        if not table.in_memory or not table.matrix.size or len(self._blocks) == len(self.terms):
             return None
-        columns = self.sample.table.columns
-        places: list[Any] = [columns[parts[0].variables[0]] for parts in self._parts]
+        places: list[Any] = [table.columns[parts[0].variables[0]] for parts in self._parts]
         if set(map(type, places)) != {int}:
-            return None
-        if places == list(range(places[0], places[-1] + 1)):
-            return slice(places[0], places[-1] + 1)
-        return np.array(places, dtype=np.intp)
+            places = [at if isinstance(at, int) else -1 for at in places]
+        source = np.array(places)
+        source[list(self._blocks)] = -1
+        others = {int(self.starts[t]): self.block(t) for t in np.flatnonzero(source < 0).tolist()}
+        return partial(_picked, np.repeat(source, np.diff(self.starts)), others)
 
     def find(self, written: str | Sequence[str]) -> list[Subset]:
         """For each term written, the candidates that it means: a bare name means any shape."""
@@ -161,6 +162,17 @@ class Design:
             name = ":".join(slot[0].label for slot in slots)
             raise unknown("term", name, (term.name for term in self.terms), " for this formula")
         return matches
+
+
+def _picked(source: Ints, others: dict[int, Block], table: Table) -> Floats:
+    """Column j is `source[j]` of the table's matrix, except where one of `others` starts."""
+    if not others and (np.diff(source) == 1).all():
+        return table.matrix[:, source[0] : source[-1] + 1]
+    out = table.matrix[:, source]
+    made: dict[Encoder, Floats] = {}
+    for start, block in others.items():
+        out[:, start : start + block.width] = block.columns(table, made)
+    return out
 
 
 def _cut(arrays: list[Any], rows: slice) -> list[Any]:

@@ -1,25 +1,23 @@
 """Reads the caller's data frame, dict or array into a `Table`, and never changes it."""
 
-import datetime
 import sys
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Collection, Mapping
 from itertools import count, filterfalse
-from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from termwise.contracts import Labels
-from termwise.design.table import Categories, Column, Table, level_name
+from termwise.contracts import Floats
+from termwise.design.series import read_column
+from termwise.design.table import Table
 from termwise.errors import TermwiseError, listing, unknown
-
-_HASHABLE = {str, float, type(None)}  # text and its gaps
 
 BORROW = 2_000_000
 """A matrix with more cells than this is used in place. Anything smaller is copied."""
+MANY = 200
+"""More numeric columns than this are read from a frame in one call."""
 
 
 def column_names(data: Any) -> list[str]:
@@ -77,51 +75,13 @@ def read(data: Any, names: Collection[str] | None = None) -> Table:
         refuse_reordered(columns)
         return _gather(columns, n)
     if nw.dependencies.is_pandas_dataframe(data):
-        mostly = 2 * len(names) >= len(position) or data.size <= 10_000
-        if mostly and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in data.dtypes):
-            return _from_matrix(data.to_numpy(dtype=float), names, position)
-        keys = data.columns.tolist()
-        return _gather({name: data[keys[position[name]]] for name in names}, len(data))
+        return _from_pandas(data, names, position)
     if (frame := _frame(data)) is not None:
-        return _gather({name: frame.get_column(name) for name in names}, len(frame))
+        return _from_frame(frame, names, position)
     array = _array(data)
     if array.dtype.kind in "biuf":
         return _from_matrix(array, names, position)
     return _gather({name: array[:, position[name]] for name in names}, len(array))
-
-
-def read_column(values: Any, name: str) -> Column:
-    """A series, an array or a list as one column."""
-    if isinstance(values, Labels):
-        return values
-    if isinstance(values, nw.Series):
-        return _from_series(values, name)
-    plain = nw.dependencies.is_pandas_series(values) and isinstance(values.dtype, np.dtype)
-    if not plain and not isinstance(values, np.ndarray | list | tuple):
-        series = nw.from_native(values, series_only=True, pass_through=True)
-        if isinstance(series, nw.Series):
-            return _from_series(series, name)
-    if np.ma.isMaskedArray(values):
-        values = values.tolist()
-    array = np.array(values, dtype=object if isinstance(values, list | tuple) else None, ndmin=1)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1 or array.dtype.kind == "c":
-        raise TermwiseError(f"{name!r} must be one column of real numbers, dates or text.")
-    if array.dtype.kind in "biuf":
-        return array.astype(float, copy=False)
-    if array.dtype.kind == "U":
-        return _labels(array.tolist())
-    if array.dtype.kind == "M":
-        return array.astype("datetime64[us]")
-    if array.dtype.kind == "m":
-        return np.asarray(array / np.timedelta64(1, "D"))
-    try:
-        return _from_objects(array.tolist())
-    except (ValueError, TypeError, OverflowError) as error:
-        raise TermwiseError(
-            f"{name!r} must hold one number, date or label a row: {error}"
-        ) from None
 
 
 def refuse_reordered(given: Mapping[str, Any]) -> None:
@@ -175,8 +135,43 @@ def _array(data: Any) -> Any:
 
 
 def _from_matrix(array: Any, names: Collection[str], position: Mapping[str, int]) -> Table:
-    matrix = np.array(array, dtype=float, copy=None if array.size > BORROW else True)
-    return Table({name: position[name] for name in names}, len(matrix), matrix)
+    return Table({name: position[name] for name in names}, len(array), _floats(array))
+
+
+def _from_pandas(data: Any, names: Collection[str], position: Mapping[str, int]) -> Table:
+    plain = [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes]
+    if all(plain) and (2 * len(names) >= len(position) or data.size <= 10_000):
+        return _from_matrix(data.to_numpy(dtype=float), names, position)
+    keys, bulk = data.columns.tolist(), _many([name for name in names if plain[position[name]]])
+    rest = {name: data[keys[position[name]]] for name in names if name not in bulk}
+    array = data.iloc[:, [position[name] for name in bulk]].to_numpy(float) if bulk else None
+    return _joined(names, _gather(rest, len(data)), bulk, array)
+
+
+def _from_frame(
+    frame: nw.DataFrame[Any], names: Collection[str], position: Mapping[str, int]
+) -> Table:
+    types = frame.schema if len(names) > MANY else {}
+    bulk = _many([n for n in names if types and (types[n].is_float() or types[n].is_integer())])
+    rest = {name: frame.get_column(name) for name in names if name not in bulk}
+    array = frame[:, [position[name] for name in bulk]].to_numpy() if bulk else None
+    return _joined(names, _gather(rest, len(frame)), bulk, array)
+
+
+def _many(numeric: list[str]) -> dict[str, int]:
+    """The columns to read together, and their places in the array."""
+    return dict(zip(numeric, count())) if len(numeric) > MANY else {}
+
+
+def _joined(names: Collection[str], rest: Table, bulk: Mapping[str, int], array: Any) -> Table:
+    if not bulk:
+        return rest
+    columns = {**rest.columns, **bulk}
+    return Table({name: columns[name] for name in names}, rest.n, _floats(array))
+
+
+def _floats(array: Any) -> Floats:
+    return np.array(array, dtype=float, copy=None if array.size > BORROW else True)
 
 
 def _gather(given: Mapping[str, Any], n: int | None) -> Table:
@@ -186,51 +181,3 @@ def _gather(given: Mapping[str, Any], n: int | None) -> Table:
         if len(column) != n:
             raise TermwiseError(f"Column {name!r} has {len(column)} rows; the others have {n}.")
     return Table(columns, n or 0)
-
-
-def _from_series(series: nw.Series[Any], name: str) -> Column:
-    dtype = series.dtype
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        return read_column(np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float), name)
-    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        series = series.dt.replace_time_zone(None)  # months and weekdays go by the local clock
-    if dtype in (nw.Datetime, nw.Duration):
-        return read_column(series.to_numpy(), name)
-    # Only a declared order of levels counts: Polars and Arrow list theirs as first met.
-    if dtype == nw.Enum or (dtype == nw.Categorical and series.implementation.is_pandas_like()):
-        return _labels(series.to_list(), series.cat.get_categories().to_list())
-    if dtype == nw.Categorical:
-        text = _from_series(series.cast(nw.String), name)
-        return Categories(text.codes, text.levels) if isinstance(text, Labels) else text
-    if dtype == nw.String and len(series) > 5_000 and not series.implementation.is_pandas_like():
-        levels = sorted(series.drop_nulls().unique().to_list())
-        codes = series.replace_strict([*levels, None], [*range(len(levels)), -1])
-        return Labels(np.asarray(codes.to_numpy(), dtype=np.intp), tuple(levels))
-    return _from_objects(series.to_list())
-
-
-def _is_absent(value: Any) -> bool:
-    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
-    return value is None or value is pandas_na or bool(value != value)
-
-
-def _from_objects(values: list[Any]) -> Column:
-    distinct = set(values) if str in set(map(type, values)) <= _HASHABLE else values
-    kinds = {type(value) for value in distinct if not _is_absent(value)}
-    if kinds == {str}:
-        return _labels(values)
-    if all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
-        return np.array([np.nan if _is_absent(v) else float(v) for v in values])
-    if all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
-        local = [v.replace(tzinfo=None) if getattr(v, "tzinfo", None) else v for v in values]
-        return np.array([None if _is_absent(v) else v for v in local], dtype="datetime64[us]")
-    return _labels([v if _is_absent(v) else level_name(v) for v in values])
-
-
-def _labels(values: list[Any], order: Sequence[Any] | None = None) -> Labels:
-    kind = Labels if order is None else Categories
-    if order is None:
-        order = sorted(value for value in set(values) if not _is_absent(value))
-    code = {value: j for j, value in enumerate(order)}
-    codes = np.fromiter((code.get(value, -1) for value in values), np.intp, len(values))
-    return kind(codes, tuple(map(level_name, order)))

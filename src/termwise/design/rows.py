@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from termwise.contracts import Floats
-from termwise.design.frames import column_names, read, read_column, refuse_reordered
+from termwise.design.frames import column_names, read, refuse_reordered
+from termwise.design.series import read_column
 from termwise.design.table import Column, Table
 from termwise.errors import TermwiseError
 

@@ -62,6 +62,9 @@ class Steps(NamedTuple):
     margins: dict[int, Subset]
     """For a term that brings others in, all that it adds."""
 
+    def pick(self, which: Any) -> "Steps":
+        return Steps(self.add[which], self.drop[which], self.margins)
+
     def subset(self, origin: Iterable[int], index: int) -> Subset:
         """The model that one of the steps leads to."""
         add, drop = int(self.add[index]), int(self.drop[index])
@@ -73,6 +76,9 @@ class Walker(Protocol):
 
     def change(self, add: Subset, drop: Subset) -> Measures: ...
     def neighbours(self, steps: Steps) -> Measures: ...
+
+    def shortlist(self, steps: Steps) -> Steps:
+        """The steps worth scoring, if a rough ranking would be much the cheaper; else all."""
 
 
 class Engine(Protocol):

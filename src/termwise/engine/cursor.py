@@ -46,14 +46,21 @@ class Cursor:
         return self.entry.df
 
     def moves(
-        self, *, add: bool = False, drop: bool = False, swap: bool = False, margins: bool = False
+        self,
+        *,
+        add: bool = False,
+        drop: bool = False,
+        swap: bool = False,
+        margins: bool = False,
+        shortlist: bool = False,
     ) -> "Moves":
         steps = self.space.steps(self.subset, add, drop, swap, margins)
+        if shortlist:
+            steps = self._walker.shortlist(steps)
         measures = self._walker.neighbours(steps)
         useful = (steps.drop >= 0) | (measures.df > self.df)  # an aliased term is no addition
         if not useful.all():
-            steps = Steps(steps.add[useful], steps.drop[useful], steps.margins)
-            measures = measures.pick(useful)
+            steps, measures = steps.pick(useful), measures.pick(useful)
         moves = Moves(self.entry, steps, measures, self.space, self.judge)
         if self._runners_up:
             # Only models that beat none on the path, so that the search's own rule decides.

@@ -30,6 +30,9 @@ class LinearWalker:
             split.become(self.inside)
         return self.neighbours(_STAY)
 
+    def shortlist(self, steps: Steps) -> Steps:
+        return steps
+
     def neighbours(self, steps: Steps) -> Measures:
         adds = self.each
         if steps.margins:

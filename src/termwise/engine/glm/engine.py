@@ -8,10 +8,11 @@ import numpy as np
 
 from termwise.contracts import Bools, Family, Floats, Folds, Ints, LeaveOneOut, Subset
 from termwise.design.design import Design
-from termwise.engine.base import Measures, Ragged, Solution, Steps
+from termwise.engine.base import Measures, Ragged, Solution
 from termwise.engine.glm.likelihood import Anchor, Likelihood
 from termwise.engine.glm.newton import first_guess, newton, triangles
 from termwise.engine.glm.quasi import quasi_newton
+from termwise.engine.glm.walker import GlmWalker
 from termwise.engine.holdout import Holdout
 from termwise.engine.linear import LinearEngine
 from termwise.errors import TermwiseError
@@ -236,7 +237,7 @@ class GlmEngine:
         one_out = isinstance(self.holdout.splits, LeaveOneOut)
         return np.asarray(losses / (weights.mean() if one_out else weights))
 
-    def walker(self) -> "GlmWalker":
+    def walker(self) -> GlmWalker:
         return GlmWalker(self)
 
     def least_squares(self) -> None:
@@ -244,24 +245,3 @@ class GlmEngine:
 
     def rows(self) -> None:
         return None
-
-
-class GlmWalker:
-    """Fits each neighbour in full, starting from the Hessian of the model that it stands on."""
-
-    def __init__(self, engine: GlmEngine) -> None:
-        self._engine = engine
-        self._terms: set[int] = set()
-        self._anchor: Anchor | None = None
-
-    def change(self, add: Subset, drop: Subset) -> Measures:
-        self._terms = self._terms.difference(drop).union(add)
-        subset = tuple(sorted(self._terms))
-        deviance, _, etas = self._engine.fit_batch([subset], self._anchor)
-        if deviance[0] < np.inf:
-            self._anchor = self._engine.anchor(etas[0])
-        return self._engine.measure([subset], self._anchor)
-
-    def neighbours(self, steps: Steps) -> Measures:
-        subsets = [steps.subset(self._terms, index) for index in range(len(steps.add))]
-        return self._engine.measure(subsets, self._anchor)

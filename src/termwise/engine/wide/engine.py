@@ -13,13 +13,21 @@ from termwise.engine.wide.columns import Columns
 
 WIDE = 500
 """Columns, past which a table with fewer rows is worth reading without updating it."""
+MOST_JOINT = 100
 
 
-def is_wide(design: Design) -> bool:
-    """Each term must be one column, with no margins."""
-    if design.width <= max(design.sample.n, WIDE) or not design.sample.table.in_memory:
-        return False
-    return bool((np.diff(design.starts) == 1).all()) and not any(t.needs for t in design.terms)
+def least_squares_engine(design: Design) -> LinearEngine:
+    wide = design.width > max(design.sample.n, WIDE) and design.sample.table.in_memory
+    return WideEngine(design) if wide and len(joint(design)) <= MOST_JOINT else LinearEngine(design)
+
+
+def joint(design: Design) -> Ints:
+    """The columns that may enter beside others: those of wider terms, products and margins."""
+    terms = set(np.flatnonzero(np.diff(design.starts) > 1).tolist())
+    for t, term in enumerate(design.terms):
+        if term.needs:
+            terms.update([t], *term.needs)
+    return design.columns_of(tuple(sorted(terms)))
 
 
 class WideEngine(LinearEngine):
@@ -36,10 +44,11 @@ class WideEngine(LinearEngine):
         return self._columns.factors(used), Ragged(places, lists.bounds)
 
     def _part(self, subset: Subset) -> tuple[Factors, Ints]:
-        return self._columns.factors(self.design.columns_of(subset)), np.arange(len(subset))
+        columns = self.design.columns_of(subset)
+        return self._columns.factors(columns), np.arange(len(columns))
 
     def walker(self) -> Walker:
         from termwise.engine.walker import LinearWalker
         from termwise.engine.wide.split import WideSplit
 
-        return LinearWalker([WideSplit(self._columns)], self.design)
+        return LinearWalker([WideSplit(self._columns, joint(self.design))], self.design)

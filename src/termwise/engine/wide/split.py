@@ -13,16 +13,17 @@ AHEAD = 15
 class WideSplit(Split):
     """To score a step with one new column, the kernel needs only that column's coordinates in the
     model's span, its part along the residual, and the length of the rest. So `train` has just
-    those k + 2 rows.
+    those k + 2 rows, and one more for each `joint` column, where their angles are kept too.
     """
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Columns, joint: Ints) -> None:
         count, n = len(columns.squares), len(columns.y)
         none = np.empty((count, 0))
-        super().__init__(np.zeros((count, 2)), none, np.empty((1, 0)), columns.tolerance, n)
-        self._columns, self._xy = columns, columns.times(columns.y)
+        super().__init__(none, none, np.empty((1, 0)), columns.tolerance, n)
+        self._columns, self._joint, self._xy = columns, joint, columns.times(columns.y)
         self._q, self._z = np.empty((0, n)), none.T  # the span, and the columns' coordinates in it
         self._ahead = self._q, self._z  # the same, for directions that may come next
+        self._fill(0)
 
     def become(self, inside: Bools) -> None:
         pivots = [j for j in self.pivots[: self.rank].tolist() if inside[j]]
@@ -40,9 +41,17 @@ class WideSplit(Split):
             self._z = np.vstack([self._z, self._products(self._q[-1])])
         self.rank, self.aliased = len(pivots), np.array(aliased, dtype=np.intp)
         self.pivots[: self.rank] = pivots
-        self.train = np.empty((len(self._xy), self.rank + 2))
-        self.train[:, :-2] = self._z.T
-        self.train[:, -2], self.train[:, -1] = self._beyond_span()
+        self._fill(self.rank)
+
+    def _fill(self, k: int) -> None:
+        self.train = np.zeros((len(self._xy), k + 2 + len(self._joint)))
+        self.train[:, :k] = self._z.T
+        self.train[:, k : k + 2] = self._beyond = self._beyond_span()
+        if len(self._joint):  # the residual first, so that it keeps its one coordinate
+            left = np.roll(self._left(self._columns.take(self._joint)), 1, axis=0)
+            r = np.asarray(np.linalg.qr(left.T, mode="r"))
+            self.train[self._joint, k:] = 0
+            self.train[self._joint, k : k + len(r)] = r.T[1:] * np.copysign(1, r[0, 0])
 
     def _products(self, direction: Floats) -> Floats:
         """With every column. A read of the table is shared with the likeliest next directions."""
@@ -55,7 +64,7 @@ class WideSplit(Split):
 
     def _promising(self) -> Ints:
         """The columns that would have gained most at the last step."""
-        along, rest = self.train[:-1, -2:].T
+        along, rest = self._beyond[:-1].T
         return np.argpartition(-np.abs(along) / (rest + self.tolerance), AHEAD)[:AHEAD]
 
     def _left(self, x: Floats) -> Floats:
@@ -63,8 +72,11 @@ class WideSplit(Split):
             x = x - (x @ self._q.T) @ self._q
         return x
 
-    def _beyond_span(self) -> tuple[Floats, Floats]:
-        """By subtraction where that keeps enough digits, and afresh where it does not."""
+    def _beyond_span(self) -> Floats:
+        """Each column's part along the residual, and the length of the rest.
+
+        They come by subtraction where that keeps enough digits, and afresh where it does not.
+        """
         columns, squares = self._columns, self._columns.squares
         residual = self._left(columns.y)
         length = float(np.linalg.norm(residual))
@@ -78,4 +90,4 @@ class WideSplit(Split):
         left, close = self._left(columns.take(close)), np.append(close, -1)
         along[close] = left @ unit
         rest[close] = ((left - along[close, None] * unit) ** 2).sum(axis=1)
-        return along, np.sqrt(rest)
+        return np.column_stack([along, np.sqrt(rest)])
