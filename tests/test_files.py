@@ -284,3 +284,19 @@ def test_one_label_spelt_two_ways(read, twin):
     with pytest.raises(tw.TermwiseError, match=r"row 7 .*'Zürich' spelt another way.*--text"):
         read(content)
     assert read(content, "y ~ factor(zone)")["zone"][-1] == twin
+
+
+@pytest.mark.parametrize("cell", ["+-5", "1_0", "nan(1)"])
+def test_what_only_the_reader_takes_for_a_number_is_refused(read, cell):
+    with pytest.raises(tw.TermwiseError, match="row 3"):
+        read(f"y,x\n1,1\n2,2\n3,{cell}\n4,4\n")
+
+
+def test_predictions_stay_with_their_rows_across_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr("termwise.cli.files.BATCH", 2)
+    model, file = tmp_path / "model.json", tmp_path / "new.csv"
+    tw.fit("y ~ x", {"x": [0, 1, 2], "y": [0, 2, 4]}).save(model)
+    file.write_text("x,note\n" + "".join(f"{-k},=A{k}\n" + "\n" * (k % 3) for k in range(40)))
+    rows = [line.split(",") for line in termwise("predict", model, file).out.splitlines()[1:]]
+    assert [row[:2] for row in rows] == [[str(-k), f"'=A{k}"] for k in range(40)]
+    assert [float(row[2]) for row in rows] == pytest.approx(-2 * np.arange(40))

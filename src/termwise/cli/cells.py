@@ -5,14 +5,15 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from termwise.cli.files import warn
+from termwise.cli.files import Sheet, warn
 from termwise.cli.options import Reading
 from termwise.contracts import Floats, Labels
 from termwise.design.series import read_column
@@ -71,15 +72,15 @@ class Notation:
     doubtful: str
     """The marks that are refused, since nothing tells whether they part decimals or thousands."""
 
-    def column(self, name: str, cells: list[str], categorical: bool) -> Column:
+    def column(self, sheet: Sheet, j: int, categorical: bool) -> Column:
         """`categorical` says that the formula takes the column as labels, so any mix will do."""
+        name, text = sheet.names[j], cache(partial(sheet.text, j))
         as_text = name in self.reading.text
-        numeric = not as_text and not self._starts_as_date(cells)
-        if numeric and categorical and _differ_by_zeros(cells):
-            numeric = False
-        if numeric and (numbers := self._plain_numbers(cells)) is not None:
+        numeric = not as_text and not (self.reading.date_format and self._starts_as_date(text()))
+        numeric = numeric and not (categorical and _differ_by_zeros(text()))
+        if numeric and (numbers := self._plain_numbers(sheet, j)) is not None:
             return numbers
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, text()))
         given = [cell for cell in dict.fromkeys(cells) if cell not in self.reading.na]
         values = [cell for cell in given if cell.lower() not in ABSENT]
         if not as_text:
@@ -106,19 +107,13 @@ class Notation:
             return bool(dates) and dates[0].strftime(spelling) == first
         return False
 
-    def _plain_numbers(self, cells: list[str]) -> Floats | None:
-        """The usual case, at NumPy's speed."""
-        joined = "".join(cells)
-        if "_" in joined or ("." in joined and (self.decimal == "," or "." in self.doubtful)):
+    def _plain_numbers(self, sheet: Sheet, j: int) -> Floats | None:
+        """The usual case, at DuckDB's speed."""
+        numbers = sheet.numbers(j, "" if "." in self.doubtful else self.decimal or ".")
+        if numbers is None or (np.abs(numbers) >= 2**53).any():
             return None
-        if self.reading.na and not set(self.reading.na).isdisjoint(map(str.strip, cells)):
-            return None
-        if self.decimal == ",":
-            cells = [cell.replace(",", ".") for cell in cells]
-        with suppress(ValueError):
-            numbers = np.array([cell or "nan" for cell in cells], dtype=float)
-            return None if (np.abs(numbers) >= 2**53).any() else numbers
-        return None
+        na = set(self.reading.na)
+        return None if na and not na.isdisjoint(map(str.strip, sheet.text(j))) else numbers
 
     def _numbers(
         self, name: str, cells: list[str], values: list[str], categorical: bool
@@ -208,11 +203,16 @@ def _while_valid(reader: Callable[[str], datetime], values: list[str]) -> list[d
 def _mostly(pattern: re.Pattern[str], cells: list[str], values: list[str]) -> bool:
     """Whether most of the cells with a value match, or most of the different values."""
     votes = {value: 1 if pattern.fullmatch(value) else -1 for value in values}
-    return sum(votes.values()) > 0 or sum(votes.get(cell, 0) for cell in cells) > 0
+    if len(set(votes.values())) < 2:
+        return 1 in votes.values()
+    return sum(votes.values()) > 0 or sum(map(votes.get, cells, repeat(0))) > 0
 
 
 def _spread(cells: Sequence[str], found: dict[str, Any], dtype: Any) -> NDArray[Any]:
-    return np.array([found.get(cell) for cell in cells], dtype=dtype)
+    """Each cell's value, or a missing one if it was not found."""
+    place = dict(zip(found, count()))
+    places = np.fromiter(map(place.get, cells, repeat(-1)), np.intp, len(cells))
+    return np.array([*found.values(), None], dtype=dtype)[places]
 
 
 def _refusal(name: str, cells: list[str], value: str, fault: str, remedy: str) -> TermwiseError:

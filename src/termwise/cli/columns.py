@@ -65,15 +65,15 @@ class Columns(Mapping[str, Column]):
     def _convert(self, name: str, j: int) -> Column:
         kind = self.sheet.types[j] if self.sheet.types and name not in self.reading.text else None
         if kind and _NUMERIC.fullmatch(kind):
-            return self.sheet.fetch(j, "double", np.nan)
+            return np.asarray(self.sheet.fetch(j, "double").filled(np.nan))
         if kind and kind.startswith(("date", "timestamp")):
-            return read_column(self.sheet.fetch(j, "timestamp", np.datetime64("NaT")), name)
+            return read_column(self.sheet.fetch(j, "timestamp").filled(np.datetime64("NaT")), name)
         if kind == "interval":
-            return read_column(self.sheet.fetch(j, kind, np.timedelta64("NaT")), name)
+            return read_column(self.sheet.fetch(j, kind).filled(np.timedelta64("NaT")), name)
         if kind and not (self.reading.decimal or self.reading.date_format):  # declared as text
             absent = {"", *self.reading.na}
             return read_column([None if c in absent else c for c in self.sheet.text(j)], name)
-        return self.notation.column(name, self.sheet.text(j), name in self._categorical)
+        return self.notation.column(self.sheet, j, name in self._categorical)
 
     def _unmarked(self, column: Column) -> Column:
         """`--na -999` also means -999.0."""

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
+from itertools import repeat
 from pathlib import Path
 from statistics import median_high
 from tempfile import TemporaryDirectory
@@ -20,10 +21,9 @@ from typing import Any, BinaryIO
 import duckdb
 import numpy as np
 from attrs import field, frozen
-from numpy.typing import NDArray
 
 from termwise.cli.options import Reading
-from termwise.contracts import Ints
+from termwise.contracts import Floats, Ints
 from termwise.data import example_names
 from termwise.errors import TermwiseError, TermwiseWarning, listing, unknown
 
@@ -50,20 +50,48 @@ class Sheet:
     """None unless the file was text."""
     types: list[str] | None = None
     """Where the file declares them."""
-    _fetched: dict[str, dict[str, Any]] = field(factory=dict, init=False)
+    _fetched: dict[tuple[str, str], tuple[range, Any]] = field(factory=dict, init=False)
 
-    def fetch(self, j: int, sql_type: str, absent: Any) -> NDArray[Any]:
-        """One column. The next few come with it, since each query to a wide table is slow."""
-        if f"c{j}" not in self._fetched.get(sql_type, ()):
+    def fetch(self, j: int, sql_type: str, expression: str = "cell") -> Any:
+        """A masked array: the SQL `expression` of each `cell` in one column.
+
+        The next few columns come with it, since each query to a wide table is slow.
+        """
+        batch, values = self._fetched.get((sql_type, expression), (range(0), None))
+        if j not in batch:
             batch = range(j, max(len(self.names), j + 1))[: 1 + BATCH // (len(self.rows) + 1)]
-            casts = ", ".join(f"try_cast(c{k} as {sql_type}) as c{k}" for k in batch)
-            self._fetched[sql_type] = self.database.sql(f"select {casts} from cells").fetchnumpy()
-        values: NDArray[Any] = np.ma.filled(self._fetched[sql_type][f"c{j}"], absent)
-        return values[self.rows]
+            cells = ", ".join(f"try_cast(c{k} as {sql_type})" for k in batch)
+            cells = f"unnest([{cells}])" if len(batch) > 1 else cells
+            query = f"select {expression} as value from (select {cells} as cell from cells)"
+            values = self.database.sql(query).fetchnumpy()["value"].reshape(-1, len(batch))
+            self._fetched[sql_type, expression] = batch, values
+        return np.ma.asarray(values[self.rows, j - batch.start])
 
     def text(self, j: int) -> list[str]:
-        cells: list[str] = self.fetch(j, "varchar", "").tolist()
+        cells: list[str] = self.fetch(j, "varchar").filled("").tolist()
         return cells
+
+    def numbers(self, j: int, decimal: str) -> Floats | None:
+        """The column, if each cell is empty, NA, or a number with at most this decimal mark."""
+        cell = "replace(cell, ',', '.')" if decimal == "," else "cell"
+        marks = ["_", "+-", "("] + ["."] * (decimal != ".")  # DuckDB reads 1_0, +-1 and nan(1)
+        odd = " or ".join(f"contains(cell, '{mark}')" for mark in marks)
+        number = f"""case when coalesce(cell, '') in ('', 'NA') then 'nan'::double
+            when not ({odd}) then try_cast({cell} as double) end"""
+        numbers = self.fetch(j, "varchar", number)
+        return None if np.ma.is_masked(numbers) else np.asarray(numbers)
+
+    def batches(self) -> Iterator[tuple[slice, list[list[str]]]]:
+        """Runs of rows, and the text in each of their columns."""
+        step = 1 + 10 * BATCH // len(self.names)
+        cells = ", ".join(f"c{j}::varchar" for j in range(len(self.names)))
+        for start in range(0, len(self.rows), step):
+            rows = self.rows[start : start + step]
+            query = f"select rowid, {cells} from cells where rowid between {rows[0]} and {rows[-1]}"
+            ids, *columns = self.database.sql(query).fetchnumpy().values()
+            places = np.argsort(ids)[rows - rows[0]]
+            text = [np.ma.filled(column, "")[places].tolist() for column in columns]
+            yield slice(start, start + step), text
 
 
 @contextmanager
@@ -185,8 +213,8 @@ def _delimiter(database: duckdb.DuckDBPyConnection, copy: Path, given: str | Non
 
 def _load(database: duckdb.DuckDBPyConnection, copy: Path, delimiter: str) -> int:
     """Make the table `cells`, wide enough for any row. An empty cell is '', an absent one null."""
-    with copy.open(encoding="utf-8") as lines:
-        width = 1 + max((line.count(delimiter) for line in lines), default=0)
+    with copy.open("rb") as lines:
+        width = 1 + max(map(bytes.count, lines, repeat(delimiter.encode())), default=0)
     database.execute(
         f"create table cells as from read_csv(?, {_DIALECT}, auto_detect=false, delim=?, "
         "columns=?, null_padding=true, nullstr=chr(0))",
@@ -206,9 +234,9 @@ def _body(
     ).fetchnumpy()
 
     def cells(rows: Ints) -> list[list[str]]:
-        query = f"select [{every}] from cells where rowid in (select unnest(?)) order by rowid"
-        found = database.execute(query, [rows.tolist()]).fetchall()
-        return [[cell.strip() for cell in row if cell is not None] for (row,) in found]
+        query = f"select rowid, * from cells where rowid in ({', '.join(map(str, rows))})"
+        found = sorted(database.execute(query).fetchall())
+        return [[cell.strip() for cell in row[1:] if cell is not None] for row in found]
 
     if min(reading.skip or 0, reading.skip_last or 0) < 0:
         raise TermwiseError("--skip and --skip-last count rows, so they cannot be negative.")
@@ -230,7 +258,8 @@ def _body(
     # A delimiter may end the header alone, or each row alone.
     while len(names) > survey["length"][rows[0]] and not names[-1]:
         names.pop()
-    first, last = cells(rows[:1])[0], cells(rows[-1:])[0]
+    ends = cells(rows[[0, -1]])
+    first, last = ends[0], ends[-1]
     length = len(names) + (first[len(names) :] == [""])
     ragged = survey["length"][rows] != length
     sheet = Sheet(database, names, rows)

@@ -57,16 +57,21 @@ def as_csv(columns: Columns, added: Mapping[str, Floats]) -> str:
     """A file's rows with more columns, in the file's own delimiter and decimal mark."""
     sheet, decimal = columns.sheet, columns.notation.decimal or "."
     names = list(sheet.names)
-    cells = [list(map(_inert, sheet.text(j))) for j in range(len(names))]
-    for name, values in added.items():
+    plain = [sheet.numbers(j, decimal) is not None for j in range(len(names))]
+    for name in added:
         while name in names:
             name += "_"
         names.append(name)
-        cells.append([repr(v).replace(".", decimal) if v == v else "" for v in values.tolist()])
     out = io.StringIO()
     writer = csv.writer(out, delimiter=sheet.delimiter or ",", lineterminator="\n")
     writer.writerow(map(_inert, names))
-    writer.writerows(zip(*cells, strict=True))
+    for rows, text in sheet.batches():
+        cells = [map(str.strip if ok else _inert, c) for ok, c in zip(plain, text, strict=True)]
+        new = [
+            [repr(v).replace(".", decimal) if v == v else "" for v in values[rows].tolist()]
+            for values in added.values()
+        ]
+        writer.writerows(zip(*cells, *new, strict=True))
     return out.getvalue()
 
 
