@@ -1,7 +1,8 @@
-"""What a printed search claims."""
+"""What a printed search or model claims."""
 
 import numpy as np
 import pytest
+import statsmodels.formula.api as smf
 
 import termwise as tw
 from termwise.contracts import Outcome
@@ -41,3 +42,11 @@ def test_no_bound_or_a_vast_one_is_not_quoted(gap):
 
     found = tw.select("mpg ~ wt + hp", CARS, search=search)
     assert found.gap == gap and PLAIN in str(found)
+
+
+@pytest.mark.parametrize("formula", ["mpg ~ wt + hp", "mpg ~ 0 + wt + hp"])
+def test_figures_of_a_weighted_fit_are_those_of_statsmodels(formula):
+    model = tw.fit(formula, CARS, weights="gear")
+    peer = smf.wls(formula, CARS, weights=CARS["gear"]).fit()
+    assert (model.adj_r2, model.sigma**2) == pytest.approx((peer.rsquared_adj, peer.scale))
+    assert model.residuals == pytest.approx(peer.resid.to_numpy())

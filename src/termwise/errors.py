@@ -1,8 +1,9 @@
 """How termwise refuses and warns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -18,6 +19,18 @@ class TermwiseWarning(UserWarning):
     """The result stands, but termwise did something that the caller may not expect."""
 
 
+@contextmanager
+def passing_refusals() -> Iterator[list[TermwiseError]]:
+    """Go on after a refusal, which the list then holds. A plugin's fault is still raised."""
+    refusals: list[TermwiseError] = []
+    try:
+        yield refusals
+    except PluginError:
+        raise
+    except TermwiseError as refusal:
+        refusals.append(refusal)
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, for a message."""
     shown = [repr(item) for item in items]
@@ -31,6 +44,13 @@ def check_whole(option: str, value: Any, least: int, most: int | None = None) ->
         return
     span = f", {least} or more" if most is None else f" from {least} to {most:,}"
     raise TermwiseError(f"{option}= must be a whole number{span}, not {value!r}.")
+
+
+def check_share(option: str, value: Any, example: float) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise TermwiseError(
+            f"{option}= must lie between 0 and 1, such as {example}, not {value!r}."
+        )
 
 
 def unknown(kind: str, name: object, known: Iterable[str], where: str = "") -> TermwiseError:

@@ -14,6 +14,7 @@ from termwise.engine.wide import least_squares_engine
 from termwise.errors import TermwiseError, TermwiseWarning, listing
 from termwise.fitted import Fitted
 from termwise.job import Job
+from termwise.residuals import score_and_information
 
 
 def engine_for(job: Job, design: Design) -> Engine:
@@ -81,9 +82,9 @@ def _with_family(fitted: Fitted, job: Job, engine: GlmEngine, subset: Subset) ->
     eta = fitted.linear_predictor(engine.design.sample.table)
     mean, dispersion = family.mean(eta), 1.0
     if family.extra_parameters:
-        pearson = family.derivatives(y, eta)[0] ** 2 / family.derivatives(mean, eta)[1]
+        score, information = score_and_information(family, y, eta)
         spare = fitted.n - fitted.df
-        dispersion = float(weights @ pearson) / spare if spare else np.nan
+        dispersion = float(weights @ (score**2 / information)) / spare if spare else np.nan
     terms, notes = separated(engine, subset)
     return evolve(
         fitted,

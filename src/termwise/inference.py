@@ -6,7 +6,7 @@ import numpy as np
 
 from termwise.contracts import Floats
 from termwise.design.blocks import readable
-from termwise.errors import TermwiseError
+from termwise.errors import TermwiseError, check_share
 from termwise.fitted import Fitted
 
 
@@ -35,16 +35,11 @@ def reference_df(fitted: Fitted) -> float:
     return fitted.n - fitted.df if fitted.extra_parameters else np.inf
 
 
-def check_level(level: object) -> None:
-    if not (isinstance(level, float | np.floating) and 0 < level < 1):
-        raise TermwiseError(f"level= must lie between 0 and 1, such as 0.95, not {level!r}.")
-
-
 def quantile(level: float, df: float) -> float:
     """How many standard errors a two-sided interval reaches."""
     from scipy.special import stdtrit
 
-    check_level(level)
+    check_share("level", level, 0.95)
     return float(stdtrit(df, (1 + level) / 2))
 
 

@@ -203,10 +203,7 @@ def prepare(
 
 def _coded(data: Data, formula: Formula, options: Options, classes: Classes | None) -> Data:
     table, trials = coded(data.table, formula.response, options.family, classes)
-    if trials is None:
-        return evolve(data, table=table)
-    weights = trials if data.weights is None else trials * data.weights
-    return evolve(data, table=table, weights=weights, trials=trials)
+    return evolve(data, table=table).with_trials(trials)
 
 
 def _from_arrays(x: Any, y: Any) -> tuple[str, Table]:

@@ -10,12 +10,13 @@ from termwise import inference
 from termwise.contracts import Floats
 from termwise.design.blocks import INTERCEPT, distinct
 from termwise.design.rows import new_weights
-from termwise.design.sample import Sample
+from termwise.design.sample import Sample, weights_of
 from termwise.errors import TermwiseError, unknown
 from termwise.fitted import Fitted
 from termwise.inference import Interval
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import model_summary
+from termwise.residuals import residuals
 
 Scale = Literal["response", "link"]
 
@@ -199,19 +200,11 @@ class Model:
     @property
     def residuals(self) -> Floats:
         """Observed less fitted; outside least squares, the deviance residuals. Unweighted."""
-        y, family = self.sample.y, self.fitted.family
-        eta = self.fitted.linear_predictor(self.sample.table)
-        if family is None:
-            return y - eta
-        return np.copysign(np.sqrt(np.maximum(family.deviance(y, eta), 0)), y - family.mean(eta))
+        return residuals(self.fitted, self.sample).deviance / np.sqrt(weights_of(self.sample))
 
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix, for each training row."""
-        hat: Floats = ((self.fitted.columns(self.sample.table) @ self.fitted.root) ** 2).sum(axis=1)
-        if family := self.fitted.family:
-            eta = self.fitted.linear_predictor(self.sample.table)
-            hat *= family.derivatives(family.mean(eta), eta)[1]
-        return hat if self.sample.weights is None else hat * self.sample.weights
+        return residuals(self.fitted, self.sample).leverage
 
     def vif(self) -> dict[str, float]:
         """Each term's variance inflation factor; for a term of several columns, the generalised."""

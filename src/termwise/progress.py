@@ -31,12 +31,14 @@ class Bar:
         if self._shown is None:
             from rich import console, progress, table
 
+            screen = console.Console(stderr=True)
+            screen.width -= 3  # or the ^C that a terminal echoes would wrap, and leave a copy
             line = table.Column(no_wrap=True, ratio=1)
             self._shown = progress.Progress(
                 progress.BarColumn(20),
                 progress.TimeElapsedColumn(),
                 progress.TextColumn("{task.description}", markup=False, table_column=line),
-                console=console.Console(stderr=True),
+                console=screen,
                 auto_refresh=False,
                 expand=True,
             )

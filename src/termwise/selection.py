@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from termwise.choosing import Found
 from termwise.contracts import Ints, Subset
 from termwise.engine.board import Entry
-from termwise.errors import PluginError, TermwiseError, listing
+from termwise.errors import TermwiseError, listing, passing_refusals
 from termwise.model import Model
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import selection_summary, size_table
@@ -212,12 +212,9 @@ class Selection:
 
 
 def _or_why_not(study: Callable[[], T]) -> T | str:
-    try:
+    with passing_refusals() as refusals:
         return study()
-    except PluginError:
-        raise
-    except TermwiseError as refusal:
-        return str(refusal)
+    return str(refusals[0])
 
 
 class _BySize(Mapping[int, Model]):

@@ -112,6 +112,14 @@ def parse_call(text: str) -> Call:
     raise TermwiseError(f"Cannot read {text!r}: give a name, or a call such as 'cv(folds=5)'.")
 
 
+def names_in(node: Node) -> list[str]:
+    """The columns that it mentions."""
+    if isinstance(node, Apply | Operation):
+        inner = node.args if isinstance(node, Apply) else node.operands
+        return [name for operand in inner for name in names_in(operand)]
+    return [node.text] if isinstance(node, Name) else []
+
+
 def constant(node: Node, caller: str) -> Any:
     if isinstance(node, Value):
         return node.value

@@ -13,8 +13,8 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from termwise.cli.files import Sheet, warn
 from termwise.cli.options import Reading
+from termwise.cli.sheet import Sheet, warn
 from termwise.contracts import Floats, Labels
 from termwise.design.series import read_column
 from termwise.design.table import Categories, Column
@@ -72,9 +72,9 @@ class Notation:
     doubtful: str
     """The marks that are refused, since nothing tells whether they part decimals or thousands."""
 
-    def column(self, sheet: Sheet, j: int, categorical: bool) -> Column:
+    def column(self, name: str, sheet: Sheet, j: int, categorical: bool) -> Column:
         """`categorical` says that the formula takes the column as labels, so any mix will do."""
-        name, text = sheet.names[j], cache(partial(sheet.text, j))
+        text = cache(partial(sheet.text, j))
         as_text = name in self.reading.text
         numeric = not as_text and not (self.reading.date_format and self._starts_as_date(text()))
         numeric = numeric and not (categorical and _differ_by_zeros(text()))

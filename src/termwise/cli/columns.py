@@ -1,20 +1,21 @@
 """A file's columns as a table. Each is converted on first use, so an unused one does no harm."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from termwise.cli.cells import Notation, decimal_mark
-from termwise.cli.files import Sheet, warn
 from termwise.cli.options import Reading
+from termwise.cli.sheet import Sheet, warn
 from termwise.design.formula import read_formula
 from termwise.design.parts import Encoder, Part
 from termwise.design.series import read_column
 from termwise.design.table import Column, Table, level_name
 from termwise.errors import TermwiseError, unknown
+from termwise.syntax import names_in, parse_formula
 
 SAMPLE = 20_000  # cells, about, that are looked at for the decimal mark
 
@@ -30,9 +31,6 @@ class Columns(Mapping[str, Column]):
         self._counts = Counter(sheet.names)
         self._categorical: set[str] = set()
         self._made: dict[str, Column] = {}
-        for name in reading.text:
-            if name not in self._at:
-                raise unknown("column", name, self._at, " in --text")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._at)
@@ -44,7 +42,7 @@ class Columns(Mapping[str, Column]):
         return name in self._at
 
     def __getitem__(self, name: str) -> Column:
-        if self._counts[name] > 1:
+        if self._counts[self.sheet.names[self._at[name]]] > 1:
             raise TermwiseError(f"More than one column is called {name!r}. Rename them.")
         if name not in self._made:
             self._made[name] = self._unmarked(self._convert(name, self._at[name]))
@@ -73,7 +71,7 @@ class Columns(Mapping[str, Column]):
         if kind and not (self.reading.decimal or self.reading.date_format):  # declared as text
             absent = {"", *self.reading.na}
             return read_column([None if c in absent else c for c in self.sheet.text(j)], name)
-        return self.notation.column(self.sheet, j, name in self._categorical)
+        return self.notation.column(name, self.sheet, j, name in self._categorical)
 
     def _unmarked(self, column: Column) -> Column:
         """`--na -999` also means -999.0."""
@@ -82,14 +80,30 @@ class Columns(Mapping[str, Column]):
             return np.where(np.isin(column, marks), np.nan, column)
         return column
 
-    def table(self, parts: Iterable[Part], labels: Collection[str] = ()) -> Table:
+    def _expect(self, names: Iterable[str]) -> None:
+        """A name that the header lacks finds the one column that has it in another letter case."""
+        wanted, spellings = dict.fromkeys([*names, *self.reading.text]), defaultdict(list)
+        for own in self._at:
+            spellings[own.casefold()].append(own)
+        read_as = {}
+        for name in (name for name in wanted if name not in self._at):
+            alike = spellings[name.casefold()]
+            if len(alike) == 1 and alike[0] not in wanted:
+                read_as[alike[0]] = name
+                warn(f"Column {alike[0]!r} was read as {name!r}.")
+            elif name in self.reading.text:
+                raise unknown("column", name, self._at, " in --text")
+        self._at = {read_as.get(own, own): j for own, j in self._at.items()}
+
+    def _table(self, parts: Iterable[Part], labels: Collection[str] = ()) -> Table:
         """For a model with these parts, and other columns that may hold any `labels`."""
         self._categorical = {*labels, *_as_labels(parts)}
         return Table(self, len(self.sheet.rows))
 
     def table_to_predict(self, encoders: Sequence[Encoder]) -> Table:
         """A file may have only those of a model's levels that look like numbers, such as 01."""
-        table = self.table(encoder.part for encoder in encoders)
+        self._expect(name for encoder in encoders for name in encoder.part.variables)
+        table = self._table(encoder.part for encoder in encoders)
         for encoder in encoders:
             for name in _as_labels([encoder.part]):
                 if name not in self or table.kind(name) != "number":
@@ -106,6 +120,9 @@ class Columns(Mapping[str, Column]):
 
     def table_for(self, text: str, reserved: Collection[str], labels: Collection[str]) -> Table:
         """For a formula, whose dot takes neither row numbers nor the `reserved` columns."""
+        self._expect(
+            [*(name for side in parse_formula(text) for name in names_in(side)), *reserved]
+        )
         try:
             formula = read_formula(text, list(self), reserved)
         except TermwiseError as error:
@@ -116,7 +133,7 @@ class Columns(Mapping[str, Column]):
                 hint = "The file was read as one column: check its quotes, or set --delimiter."
             raise TermwiseError(f"{error} {hint}") from None
         parts = (part for slots in formula.products for slot in slots for part in slot)
-        table = self.table(parts, labels)
+        table = self._table(parts, labels)
         dotted = formula.dotted.intersection(formula.predictors)
         for j, name in enumerate(self.sheet.names if dotted else ()):
             if _UNNAMED.fullmatch(name) and any(map(str.strip, self.sheet.text(j))):

@@ -1,6 +1,6 @@
 """A term as learned from rows: the product of its parts' columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import product
 from math import prod
@@ -44,6 +44,10 @@ class Block:
 
 def _row_products(a: Floats, b: Floats) -> Floats:
     return (a[:, :, None] * b[:, None, :]).reshape(len(a), a.shape[1] * b.shape[1])
+
+
+def variables_of(blocks: Iterable[Block]) -> list[str]:
+    return list({name: None for block in blocks for name in block.variables})
 
 
 def matrix(blocks: Sequence[Block], table: Table) -> Floats:

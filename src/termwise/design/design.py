@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from termwise.contracts import Floats, Ints, Subset, Term
-from termwise.design.blocks import Block, matrix
+from termwise.design.blocks import Block, matrix, variables_of
 from termwise.design.formula import Formula, read_terms, variable
 from termwise.design.garbage import uncollected
 from termwise.design.hierarchy import Hierarchy, Parts
@@ -111,7 +111,7 @@ class Design:
         if subset is None and self._from_matrix:
             return self._from_matrix, ()
         blocks = self.blocks if subset is None else [self.block(t) for t in subset]
-        return partial(matrix, blocks), {name for block in blocks for name in block.variables}
+        return partial(matrix, blocks), variables_of(blocks)
 
     def _beside(self, rows: slice, marks: Any) -> list[Any]:
         return _cut([self.sample.y, self.sample.weights, self.sample.offset, marks], rows)

@@ -79,11 +79,16 @@ class Encoder:
         width = len(self.names) - self.indicator
         if plain is not None and np.shape(plain) != (1 + width, width):
             raise broken(self.part.basis, f"gave the shape {np.shape(plain)} from readable()")
-        if plain is None or not self.indicator:
-            return plain
-        padded = np.pad(plain, ((0, 1), (0, 1)))
-        padded[-1] = [*-plain[0], 1]  # the constant does not reach the marked rows
-        return padded
+        return with_indicator(plain) if self.indicator else plain
+
+
+def with_indicator(matrix: Floats | None) -> Floats | None:
+    """A map as in `readable`, for the same columns and then a mark of the rows that lack them."""
+    if matrix is None:
+        return None
+    padded = np.pad(matrix, ((0, 1), (0, 1)))
+    padded[-1] = [*-matrix[0], 1]  # the constant does not reach the marked rows
+    return padded
 
 
 def learn(part: Part, table: Table, *, constant_in_model: bool, mark: bool = False) -> Encoder:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal, Protocol, get_args
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from termwise.contracts import Bools, Floats, Ints, Labels
 from termwise.design.formula import Formula
@@ -27,6 +27,12 @@ class Data:
     order: Column | None = None
     trials: Floats | None = None
     """If given, the response is the share of successes, and `weights` include the trials."""
+
+    def with_trials(self, trials: Floats | None) -> "Data":
+        if trials is None:
+            return self
+        weights = trials if self.weights is None else trials * self.weights
+        return evolve(self, weights=weights, trials=trials)
 
     def take(self, rows: Ints | Bools) -> "Data":
         weights, trials = (None if v is None else v[rows] for v in (self.weights, self.trials))

@@ -10,12 +10,13 @@ from termwise.choosing import Found
 from termwise.contracts import Criterion, Floats, Ints, Subset
 from termwise.design.sample import Sample, weights_of
 from termwise.engine.space import Space
-from termwise.errors import PluginError, TermwiseError, listing
+from termwise.errors import listing, passing_refusals
 from termwise.fitting import fit_subset
 from termwise.output.summary import left_out_notes
+from termwise.residuals import row_losses
 from termwise.studies.folds import Splitting, pooled, split
 from termwise.studies.parallel import Workers
-from termwise.studies.predicting import HeldOutRows, row_losses
+from termwise.studies.predicting import HeldOutRows
 from termwise.studies.probabilities import binary_scores
 from termwise.studies.procedure import Procedure, naming
 from termwise.studies.results import Assessment, Error
@@ -81,14 +82,10 @@ def _fold(procedure: Procedure, sample: Sample, splitting: Splitting, number: in
         chosen = held.eta_beside(best, y)
 
     def yardstick(subset: Subset) -> Floats | None:
-        if len(design.columns_of(subset)) + design.intercept >= design.sample.n:
-            return None
-        try:
-            return held.eta_beside(fit_subset(found.job, design, found.engine, subset), y)
-        except PluginError:
-            raise
-        except TermwiseError:
-            return None
+        if len(design.columns_of(subset)) + design.intercept < design.sample.n:
+            with passing_refusals():
+                return held.eta_beside(fit_subset(found.job, design, found.engine, subset), y)
+        return None
 
     empty, full = yardstick(()), yardstick(Space(design.terms, (), None).largest())
     empty = np.full(len(test), np.nan) if empty is None else empty

@@ -9,7 +9,7 @@ from attrs import evolve
 from termwise import registry
 from termwise.contracts import Criterion, Floats, Ints, Labels
 from termwise.design.table import Table
-from termwise.errors import TermwiseError, listing
+from termwise.errors import TermwiseError, check_share, listing
 from termwise.studies.folds import split
 from termwise.studies.procedure import Procedure
 from termwise.syntax import Call
@@ -20,8 +20,7 @@ DIGITS = 1e10
 
 def set_aside(procedure: Procedure, share: float) -> tuple[Procedure, Ints]:
     """The procedure on the other rows, and those held: whole groups, or the latest in time."""
-    if not (isinstance(share, int | float) and 0 < share < 1):
-        raise TermwiseError(f"holdout= must lie between 0 and 1, such as 0.3, not {share!r}.")
+    check_share("holdout", share, 0.3)
     job = procedure.job
     sample = job.draw(job.data)
     cut = cast(Criterion, registry.build("criterion", Call("holdout", (share,))))

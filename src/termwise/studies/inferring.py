@@ -20,6 +20,7 @@ from termwise.inference import coefficient_rows, dispersion, reference_df
 from termwise.job import Job
 from termwise.output.grid import Grid
 from termwise.output.summary import left_out_notes
+from termwise.residuals import score_and_information
 from termwise.studies.fresh import refuse_seen, shared_groups
 from termwise.studies.procedure import with_options
 from termwise.studies.results import Inference
@@ -58,9 +59,7 @@ def fresh_data(found: Found, rows: Any, weights: Any, groups: Any, groups_name: 
         groups = named("groups", groups_name)
     weights = None if weights is None else row_weights(rows, weights, table.n)
     groups = None if groups is None else by_row(rows, groups, "groups", table.n)
-    if trials is not None:
-        weights = trials if weights is None else trials * weights
-    return Data(table, weights, groups, None, trials)
+    return Data(table, weights, groups).with_trials(trials)
 
 
 def infer(found: Found, data: Data, errors: Errors, level: float) -> Inference:
@@ -101,7 +100,7 @@ def infer(found: Found, data: Data, errors: Errors, level: float) -> Inference:
 
 
 def _chosen_job(found: Found, data: Data) -> Job:
-    blocks = [found.design.blocks[t] for t in found.best.subset]
+    blocks = [found.design.block(t) for t in found.best.subset]
     products = tuple(tuple((encoder.part,) for encoder in block.encoders) for block in blocks)
     job = with_options(found.job, curves=False, interactions=False)
     return evolve(job, formula=evolve(job.formula, products=products), data=data, notes=())
@@ -115,10 +114,7 @@ def _jackknife(fitted: Fitted, sample: Sample, clusters: Ints) -> tuple[Floats, 
     are the directions that cannot be estimated without some one cluster.
     """
     eta, weights = fitted.linear_predictor(sample.table), weights_of(sample)
-    score, information = sample.y - eta, np.ones(sample.n)
-    if fitted.family:
-        score = fitted.family.derivatives(sample.y, eta)[0]
-        information = fitted.family.derivatives(fitted.mean(eta), eta)[1]
+    score, information = score_and_information(fitted.family, sample.y, eta)
     x = fitted.columns(sample.table) @ fitted.root
     q, scores = x * np.sqrt(weights * information)[:, None], x * (weights * score)[:, None]
     sizes, order = np.bincount(clusters), np.argsort(clusters, kind="stable")

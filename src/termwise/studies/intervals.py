@@ -7,10 +7,10 @@ import numpy as np
 
 from termwise.contracts import Floats
 from termwise.design.rows import new_weights
-from termwise.errors import TermwiseError
+from termwise.errors import TermwiseError, check_share
 from termwise.fitted import Fitted
-from termwise.inference import Interval, check_level
-from termwise.studies.predicting import row_losses
+from termwise.inference import Interval
+from termwise.residuals import row_losses
 
 
 def interval(
@@ -19,7 +19,7 @@ def interval(
     """The responses whose weighted loss is within the `level` quantile of the sorted `losses`."""
     if fitted.family and fitted.family.binary:
         raise TermwiseError("A yes or no has no prediction interval. See the calibration instead.")
-    check_level(level)
+    check_share("level", level, 0.95)
     # A new loss is as likely to fall in any of the m + 1 gaps between m others.
     rank = math.ceil((len(losses) + 1) * level - 1e-9)
     if rank > len(losses):

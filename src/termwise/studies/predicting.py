@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from termwise.contracts import Bools, Family, Floats, Ints, Labels
+from termwise.contracts import Bools, Floats, Ints, Labels
 from termwise.design.parts import Encoder
 from termwise.design.table import Table
-from termwise.errors import PluginError, TermwiseError
+from termwise.errors import passing_refusals
 from termwise.fitted import Fitted
 
 
@@ -61,20 +61,10 @@ class HeldOutRows:
             self._made[encoder] = columns
 
 
-def row_losses(family: Family | None, y: Floats, eta: Floats) -> Floats:
-    """Squared error, or the family's deviance: infinite where there is no valid prediction."""
-    with np.errstate(all="ignore"):
-        losses = (y - eta) ** 2 if family is None else family.deviance(y, eta)
-    return np.where(np.isnan(losses), np.inf, losses)
-
-
 def _columns(encoder: Encoder, table: Table) -> Floats | None:
-    try:
+    with passing_refusals():
         return encoder.columns(table)
-    except PluginError:
-        raise
-    except TermwiseError:
-        return None
+    return None
 
 
 def _refused(encoder: Encoder, table: Table) -> Bools:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from termwise.contracts import Family, Floats
-from termwise.studies.predicting import row_losses
+from termwise.residuals import row_losses
 from termwise.studies.results import Calibration
 
 BINS = 10

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from termwise.choosing import Found, choose
+from termwise.choosing import Found
 from termwise.contracts import Criterion, Ints
 from termwise.design.design import Design
 from termwise.errors import TermwiseError
@@ -55,9 +55,8 @@ def with_options(job: Job, **changes: Any) -> Job:
     return evolve(job, options=evolve(job.options, **changes))
 
 
-def finished(job: Job, design: Design) -> Found:
+def finished(found: Found) -> Found:
     """One search among many, where Ctrl-C must stop them all."""
-    found = choose(job, design)
     if found.interrupted:
         raise KeyboardInterrupt
     return found

@@ -7,6 +7,7 @@ import numpy as np
 from attrs import define, frozen
 
 from termwise.contracts import Bools, Floats, Ints, Subset
+from termwise.design.blocks import variables_of
 from termwise.design.design import Design
 from termwise.design.sample import Sample, weights_of
 from termwise.design.table import Table
@@ -121,7 +122,7 @@ def spans_are_fixed(experiment: Experiment, design: Design) -> bool:
     if any(encoder.indicator for block in blocks for encoder in block.encoders):
         return False
     learners = [t for t, block in enumerate(blocks) if any(e.part.basis for e in block.encoders)]
-    for name in {variable: None for t in learners for variable in blocks[t].variables}:
+    for name in variables_of(blocks[t] for t in learners):
         ranks = sample.table.labels(name).codes
         low, inner = ranks <= np.median(ranks), (ranks > ranks.min()) & (ranks < ranks.max())
         for rows, table in ((low, sample.table.take(low)), (inner, sample.table)):

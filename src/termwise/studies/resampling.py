@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from termwise.choosing import strata
 from termwise.contracts import Ints
 from termwise.design.design import Design
-from termwise.errors import TermwiseError
+from termwise.errors import TermwiseError, check_share
 from termwise.job import Job
 from termwise.studies.procedure import Procedure
 
@@ -30,8 +30,8 @@ class Resampler:
 
     @classmethod
     def of(cls, job: Job, design: Design, share: float | None = None) -> "Resampler":
-        if share is not None and not (isinstance(share, int | float) and 0 < share < 1):
-            raise TermwiseError(f"share= must lie between 0 and 1, such as 0.5, not {share!r}.")
+        if share is not None:
+            check_share("share", share, 0.5)
         sample, classes = design.sample, None
         if sample.groups is not None:
             units = sample.groups

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 from attrs import evolve
 
-from termwise.choosing import Found, pose
+from termwise.choosing import Found, choose, pose
 from termwise.contracts import Fits, Subset
+from termwise.design.blocks import variables_of
 from termwise.design.design import Design
-from termwise.errors import PluginError, TermwiseError, check_whole, unknown
+from termwise.errors import TermwiseError, check_whole, passing_refusals, unknown
 from termwise.job import Job
 from termwise.registry import describe
 from termwise.studies.procedure import finished, with_options
@@ -24,7 +25,7 @@ def near_ties(found: Found, count: int, by: Literal["auto", "aic", "bic"]) -> Ne
     check_whole("count", count, 1, 10_000)
     if by not in ("auto", "aic", "bic"):
         raise unknown("value", by, ["auto", "aic", "bic"], " for by=")
-    found = finished(_again(found, n_best=count), found.design)
+    found = finished(choose(_again(found, n_best=count), found.design))
     models = [found.fitted(entry) for entry in found.ranked]
     scores = np.array([entry.score for entry in found.ranked])
     if by == "auto" and _is_information_criterion(found):
@@ -36,7 +37,7 @@ def near_ties(found: Found, count: int, by: Literal["auto", "aic", "bic"]) -> Ne
     weights /= weights.sum()
     support: dict[str, float] = defaultdict(float)
     for model, weight in zip(models, weights.tolist(), strict=True):
-        for variable in {v: None for block in model.blocks for v in block.variables}:
+        for variable in variables_of(model.blocks):
             support[variable] += weight
     notes = [] if found.gap == 0 else ["These are the best that the search saw: others may exist."]
     if found.design.sample.groups is not None or found.design.sample.order is not None:
@@ -98,12 +99,8 @@ def _forced(job: Job, design: Design) -> Found | None:
     """None if no such model is legal and has a score."""
     # The search's own start may hold a barred term, so the default one has a second try.
     for attempt in (job, with_options(job, search="auto")):
-        try:
-            return finished(attempt, design)
-        except PluginError:
-            raise
-        except TermwiseError:
-            continue
+        with passing_refusals():
+            return finished(choose(attempt, design))
     return None
 
 
@@ -111,9 +108,9 @@ def reasons(found: Found) -> list[Why]:
     """`why` for the model's variables and products, then for as many others as is affordable."""
     blocks = found.design.blocks
     chosen = [blocks[t] for t in found.best.subset]
-    names = {v: None for block in chosen for v in block.variables}
+    names = dict.fromkeys(variables_of(chosen))
     names |= {block.label: None for block in chosen if len(block.encoders) > 1}
-    others = {v: None for block in blocks for v in block.variables if v not in names}
+    others = {v: None for v in variables_of(blocks) if v not in names}
     others |= {b.label: None for b in blocks if len(b.encoders) > 1 and b.label not in names}
     return [why(found, name) for name in [*names, *others][: max(len(names), MOST_REASONS)]]
 

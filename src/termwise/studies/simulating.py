@@ -11,7 +11,7 @@ from attrs import frozen
 from termwise.contracts import Floats, Ints, Labels
 from termwise.design.frames import read
 from termwise.errors import TermwiseError, listing
-from termwise.syntax import Apply, Name, Node, Operation, parse_formula
+from termwise.syntax import Name, names_in, parse_formula
 
 POINTS = 1000
 """At least so many values are drawn from a sampler, to judge the fits at."""
@@ -106,7 +106,7 @@ class World:
     @cached_property
     def _variable(self) -> str:
         """The name that the formula gives to a lone array of x."""
-        names = list(dict.fromkeys(_names(parse_formula(self.formula)[1])))
+        names = list(dict.fromkeys(names_in(parse_formula(self.formula)[1])))
         if len(names) > 1:
             raise TermwiseError(f"The formula reads {listing(names)}, so x= must be a table.")
         return names[0] if names else "x"
@@ -132,13 +132,6 @@ class Simulation:
 def training_rows(ends: Ints, repeat: int) -> tuple[Ints, Ints]:
     rows = np.arange(ends[repeat], ends[repeat + 1])
     return rows, np.ones(len(rows), dtype=np.intp)
-
-
-def _names(node: Node) -> list[str]:
-    if isinstance(node, Apply | Operation):
-        inner = node.args if isinstance(node, Apply) else node.operands
-        return [name for operand in inner for name in _names(operand)]
-    return [node.text] if isinstance(node, Name) else []
 
 
 def plain(column: Any) -> Any:

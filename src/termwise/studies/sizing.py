@@ -11,9 +11,10 @@ from termwise.contracts import Floats
 from termwise.design.sample import Sample
 from termwise.engine.judge import TIE
 from termwise.errors import TermwiseError
+from termwise.residuals import row_losses
 from termwise.studies.folds import Splitting, pooled, split
 from termwise.studies.parallel import Workers
-from termwise.studies.predicting import HeldOutRows, row_losses
+from termwise.studies.predicting import HeldOutRows
 from termwise.studies.procedure import Procedure, finished, naming
 from termwise.studies.results import SizeCurve
 
@@ -24,7 +25,7 @@ def run(procedure: Procedure, workers: Workers | None = None) -> tuple[Found, Si
         return choose(*procedure.learn()), None
     one_se = procedure.job.options.one_se
     by_size = procedure.with_options(per_size=True, one_se=False)
-    found = finished(*by_size.learn())
+    found = finished(choose(*by_size.learn()))
     sample, sizes = found.design.sample, list(found.by_size)
     splitting = split(found.job, sample, procedure.nested)
     fold = partial(_losses, by_size.with_options(n_best=1), sample, splitting, sizes)
@@ -47,11 +48,7 @@ def run(procedure: Procedure, workers: Workers | None = None) -> tuple[Found, Si
 
 
 def winner(procedure: Procedure, workers: Workers | None = None) -> Found:
-    """One run among many, where Ctrl-C must stop them all."""
-    found, _ = run(procedure, workers)
-    if found.interrupted:
-        raise KeyboardInterrupt
-    return found
+    return finished(run(procedure, workers)[0])
 
 
 def _losses(
@@ -61,7 +58,7 @@ def _losses(
     train, test = sample.rows[splitting.train(number)], splitting.test(number)
     y = sample.y[test]
     with naming(f"fold {number} of the choice of size", train):
-        found = finished(*procedure.on(train).learn())
+        found = finished(choose(*procedure.on(train).learn()))
         held = HeldOutRows(sample.table.take(test), found.design.sample.table)
         reached = list(found.by_size)
         nearest = [reached[max(bisect_right(reached, size) - 1, 0)] for size in sizes]

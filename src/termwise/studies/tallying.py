@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from termwise.contracts import Ints
+from termwise.design.blocks import variables_of
 from termwise.errors import check_whole
 from termwise.output.summary import left_out_notes
 from termwise.studies.parallel import Workers
@@ -47,10 +48,7 @@ def stability(
     return Stability(
         repeats=repeats,
         share=share,
-        variables=shares(
-            (v for w in winners for v in w.variables),
-            (v for block in design.blocks for v in block.variables),
-        ),
+        variables=shares((v for w in winners for v in w.variables), variables_of(design.blocks)),
         terms=shares((t for w in winners for t in w.terms), (t.name for t in design.terms)),
         models=shares(w.formula for w in winners),
         sizes=dict(sorted(shares(w.size for w in winners).items())),
@@ -63,7 +61,5 @@ def _winner(procedure: Procedure, rows: Ints, resampler: Resampler, repeat: int)
     with naming(f"resample {repeat}", rows[counts > 0]):
         found = winner(resampled(procedure, rows, counts))
         best = found.fitted(found.best)
-    variables = list({v: None for block in best.blocks for v in block.variables})
-    return _Winner(
-        best.formula, best.terms, variables, best.df - best.intercept, bool(best.separated)
-    )
+    size = best.df - best.intercept
+    return _Winner(best.formula, best.terms, variables_of(best.blocks), size, bool(best.separated))

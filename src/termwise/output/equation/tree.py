@@ -13,7 +13,7 @@ from attrs import Factory, define, evolve, frozen
 
 from termwise.contracts import Floats
 from termwise.contracts.expr import Expansion, Expr, apply, clamp, leaf, where
-from termwise.design.parts import Encoder, Part
+from termwise.design.parts import Encoder, Part, with_indicator
 from termwise.errors import TermwiseError
 from termwise.fitted import Fitted
 from termwise.registry import blaming, broken
@@ -224,11 +224,8 @@ class _Reader:
         present = reduce(and_, [apply("present", x) for x in leaves])
         checks = [(encoder.part.label, present), *self.domains[before:]]
         self.domains[before:] = [(label, missing | check) for label, check in checks]
-        matrix = bare.matrix
-        if matrix is not None:
-            matrix = np.pad(matrix, ((0, 1), (0, 1)))
-            matrix[-1] = [*-matrix[0, :-1], 1]  # the constant does not reach the marked rows
-        return Expansion([*(where(missing, 0, t) for t in bare.terms), missing], matrix, bare.loss)
+        terms = [*(where(missing, 0, t) for t in bare.terms), missing]
+        return Expansion(terms, with_indicator(bare.matrix), bare.loss)
 
 
 def _ask(encoder: Encoder, inputs: Sequence[Expr]) -> Expansion | None:

@@ -17,8 +17,9 @@ from termwise.fitted import Fitted
 from termwise.output.files import write_whole
 from termwise.output.plots import canvas, diagnostics, effects, fits, search, studies, trade_off
 from termwise.output.plots.canvas import Where
-from termwise.output.plots.rows import drawable, is_yes_or_no, residuals
+from termwise.output.plots.rows import drawable, is_yes_or_no
 from termwise.output.results import Assessment, BiasVariance, SizeCurve, Stability
+from termwise.residuals import residuals
 
 FORMATS = ("png", "svg", "pdf")
 

@@ -9,14 +9,8 @@ from termwise.design.sample import Sample, weights_of
 from termwise.fitted import Fitted
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import BLUE, INK, RED, caption
-from termwise.output.plots.rows import (
-    Residuals,
-    averages,
-    bins,
-    is_probability,
-    is_yes_or_no,
-    response_name,
-)
+from termwise.output.plots.rows import averages, bins, is_probability, is_yes_or_no, response_name
+from termwise.residuals import Residuals
 
 NAMED = 3
 Z = float(ndtri(0.975))

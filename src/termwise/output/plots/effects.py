@@ -16,13 +16,9 @@ from termwise.errors import unknown
 from termwise.fitted import Fitted
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import Where, caption, plain
-from termwise.output.plots.rows import (
-    Residuals,
-    binned,
-    is_yes_or_no,
-    residuals,
-)
+from termwise.output.plots.rows import binned, is_yes_or_no
 from termwise.output.plots.variables import Variable, calendar, rows_of, trace, typical, variable
+from termwise.residuals import Residuals, residuals
 
 MOST_PANELS = 12
 NO_TERMS = "The model has no terms."

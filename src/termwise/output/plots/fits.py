@@ -14,15 +14,10 @@ from termwise.fitted import Fitted
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import Where, caption, plain
 from termwise.output.plots.diagnostics import calibration, diagonal
-from termwise.output.plots.rows import (
-    binned,
-    drawable,
-    is_yes_or_no,
-    residuals,
-    response_name,
-)
+from termwise.output.plots.rows import binned, drawable, is_yes_or_no, response_name
 from termwise.output.plots.search import winners
 from termwise.output.plots.variables import Variable, rows_of, trace, typical, variable
+from termwise.residuals import residuals
 
 MOST_CURVES = 5
 
@@ -56,7 +51,7 @@ def rising(found: Found, where: Where) -> Axes:
     used = Counter(
         name
         for t in sorted({t for entry in entries for t in entry.subset})
-        for name in found.design.blocks[t].variables
+        for name in found.design.block(t).variables
     )
     if not used:
         return canvas.nothing(ax, "Fits of rising complexity", "No model with a term was seen.")
@@ -67,7 +62,7 @@ def rising(found: Found, where: Where) -> Axes:
             picks[1 + np.abs(picks[1:-1] - chosen_at).argmin()] = chosen_at  # keep both ends
         entries = [entries[at] for at in picks]
     fits = [found.fitted(entry) for entry in entries]
-    chosen = [v for t in found.best.subset for v in found.design.blocks[t].variables]
+    chosen = [v for t in found.best.subset for v in found.design.block(t).variables]
     name = max(used, key=lambda name: (used[name], name in chosen))
     sample, encoders = drawable(found.design.sample, used), [e for f in fits for e in f.encoders]
     along = variable(name, sample.table, encoders)

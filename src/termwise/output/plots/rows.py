@@ -1,54 +1,20 @@
-"""How a model meets each of its rows, under any family."""
+"""The rows that a picture draws, one by one or in bins."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve
 from matplotlib.axes import Axes
 
-from termwise import inference
 from termwise.contracts import Floats, Ints
-from termwise.design.sample import Sample, weights_of
+from termwise.design.sample import Sample
 from termwise.fitted import Fitted
 from termwise.output.plots.canvas import plain, points
+from termwise.residuals import row_losses
 
 MOST_BINS = 30
 MOST_STORED = 100_000
-
-
-@frozen(eq=False)
-class Residuals:
-    mean: Floats
-    deviance: Floats
-    """The signed root of each row's weighted deviance."""
-    working: Floats
-    """On the scale of the linear predictor."""
-    information: Floats
-    """The weight of each working residual."""
-    leverage: Floats
-    standardised: Floats
-    """NaN where the fit must pass through the row, or no residual is left."""
-    pearson: Floats
-    """Standardised too. Cook's distance is made from it. For least squares the two are equal."""
-
-
-def residuals(fitted: Fitted, sample: Sample) -> Residuals:
-    x, y, weights = fitted.columns(sample.table), sample.y, weights_of(sample)
-    eta = x @ fitted.coefficients + fitted.offset(sample.table)
-    mean = fitted.mean(eta)
-    with np.errstate(all="ignore"):
-        working, information = y - eta, weights
-        if fitted.family:
-            fisher = fitted.family.derivatives(mean, eta)[1]
-            working = fitted.family.derivatives(y, eta)[0] / fisher
-            working, information = np.where(np.isfinite(working), working, 0), weights * fisher
-        deviance = np.sign(y - mean) * np.sqrt(weights * np.maximum(_losses(fitted, y, eta), 0))
-        leverage = ((x @ fitted.root) ** 2).sum(axis=1) * information
-        scale = np.sqrt(inference.dispersion(fitted) * (1 - leverage))
-        scale[~(scale > 0) | (leverage > 1 - 1e-9)] = np.nan
-    pearson = working * np.sqrt(information) / scale
-    return Residuals(mean, deviance, working, information, leverage, deviance / scale, pearson)
 
 
 def drawable(sample: Sample, names: Iterable[str]) -> Sample:
@@ -66,12 +32,8 @@ def drawable(sample: Sample, names: Iterable[str]) -> Sample:
 
 
 def mean_loss(fitted: Fitted, sample: Sample) -> float:
-    losses = _losses(fitted, sample.y, fitted.linear_predictor(sample.table))
+    losses = row_losses(fitted.family, sample.y, fitted.linear_predictor(sample.table))
     return float(np.average(losses, weights=sample.weights))
-
-
-def _losses(fitted: Fitted, y: Floats, eta: Floats) -> Floats:
-    return fitted.family.deviance(y, eta) if fitted.family else (y - eta) ** 2
 
 
 def is_probability(fitted: Fitted) -> bool:
