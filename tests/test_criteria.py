@@ -1,6 +1,7 @@
 """Each criterion against its formula, or against scikit-learn's refits."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -88,6 +89,36 @@ def test_only_the_past_predicts(criterion):
     tests = [labels == k for k in set(labels) - {TRAIN}]
     wanted = pooled((SITE[test].min() > SITE, test) for test in tests)
     assert score(criterion, order=SITE) == approx(wanted)
+
+
+def test_gamma_charges_for_each_row_that_is_scored():
+    models = math.comb(6, 2)
+    assert score("cv(5, gamma=1)") == approx(score("cv(5)") * models ** (2 / N))
+    charged, plain = (score(f"cv(5, gamma={gamma})", order=np.arange(N)) for gamma in (0.5, 0))
+    assert charged == approx(plain * models ** (1 / (N / 2)))
+
+
+def test_the_best_charged_score_is_proved():
+    def refit(columns):
+        x, folds = np.column_stack([np.ones(N), X[:, columns]]), ms.KFold(5)
+        loss = np.mean((Y - ms.cross_val_predict(LinearRegression(), x, Y, cv=folds)) ** 2)
+        return loss * math.comb(6, min(len(columns), 3)) ** (2 / N)
+
+    wanted = min(refit(list(s)) for k in range(7) for s in combinations(range(6), k))
+    found = tw.select(X, Y, criterion="cv(5, shuffle=False, gamma=1)", search="exhaustive")
+    assert found.optimal
+    assert found.best.score == approx(wanted)
+
+
+@pytest.mark.parametrize("role", ["groups", "order"])
+@pytest.mark.parametrize("p", [100, 1000])
+def test_dependent_rows_do_not_let_noise_in(role, p):
+    rng = np.random.default_rng(p)
+    x = rng.normal(size=(200, p))
+    y = x[:, :3].sum(axis=1) + rng.normal(size=200)
+    terms = tw.select(x, y, **{role: np.arange(200) // 5}).best.terms
+    assert {"x0", "x1", "x2"} <= set(terms)
+    assert len(terms) <= 4
 
 
 def test_holdout_share_and_table():

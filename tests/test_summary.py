@@ -1,6 +1,7 @@
 """What a printed search or model claims."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
@@ -47,6 +48,6 @@ def test_no_bound_or_a_vast_one_is_not_quoted(gap):
 @pytest.mark.parametrize("formula", ["mpg ~ wt + hp", "mpg ~ 0 + wt + hp"])
 def test_figures_of_a_weighted_fit_are_those_of_statsmodels(formula):
     model = tw.fit(formula, CARS, weights="gear")
-    peer = smf.wls(formula, CARS, weights=CARS["gear"]).fit()
+    peer = smf.wls(formula, pd.DataFrame(CARS), weights=CARS["gear"]).fit()
     assert (model.adj_r2, model.sigma**2) == pytest.approx((peer.rsquared_adj, peer.scale))
     assert model.residuals == pytest.approx(peer.resid.to_numpy())

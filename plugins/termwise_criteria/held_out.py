@@ -19,7 +19,7 @@ from termwise.contracts import (
     Splits,
     TermwiseError,
 )
-from termwise_criteria.penalised import Rising
+from termwise_criteria.penalised import EBIC, Rising, log_models
 
 _COUNT = [validators.instance_of((int, np.integer)), validators.ge(1), validators.le(10_000)]
 
@@ -43,6 +43,18 @@ class CV(HeldOut):
     folds: Any = field(default=10, converter=_read_once)
     shuffle: bool = True
     repeats: int = field(default=1, validator=_COUNT)
+    gamma: float = field(default=0.0, validator=[validators.ge(0), validators.le(10)], kw_only=True)
+    """Among many candidates, some lower the held-out loss by luck. This charges as `ebic` does."""
+
+    def max_size(self, context: Context) -> int | None:
+        return EBIC().max_size(context) if self.gamma else None
+
+    def score(self, fits: Fits, context: Context) -> Floats:
+        if not self.gamma:
+            return fits.held_out
+        scored = context.n if context.order is None else context.n / 2
+        charge = 2 * self.gamma * log_models(context, fits.df.max(initial=0) + 1) / scored
+        return fits.held_out * np.exp(charge)[fits.df]
 
     def splits(self, context: Context) -> Splits:
         if hasattr(self.folds, "split") and not isinstance(self.folds, str):

@@ -151,6 +151,19 @@ def empty_share(n, p, runs=100, family="gaussian", **options):
     return empty / runs
 
 
+def grouped_error(p, criterion, runs=20):
+    """The RMSE on new groups. Five columns matter, and a group shifts both y and every column."""
+    errors, groups = [], np.arange(2200) // 5
+    for seed in range(runs):
+        rng = np.random.default_rng([seed, p])
+        X = rng.normal(size=(2200, p)) + 0.5 * rng.normal(size=(440, p))[groups]
+        noise = rng.normal(size=2200) + 0.5 * rng.normal(size=440)[groups]
+        y = X[:, :5] @ [1, 0.7, 0.5, 0.3, 0.2] + noise
+        best = tw.select(X[:200], y[:200], groups=groups[:200], criterion=criterion).best
+        errors.append(np.sqrt(np.mean((y[200:] - best.predict(X[200:])) ** 2)))
+    return np.mean(errors)
+
+
 def recovery(rho, snr, runs=10):
     """Of 10 true columns in 1,000 by 10,000: the mean found and false, and the exact share."""
     from abess import LinearRegression
@@ -210,6 +223,13 @@ def print_noise():
         print_row(f"{n} by {p}", *cells)
 
 
+def print_grouped():
+    widths = (10, 20, 50, 100, 400)
+    print_row("Columns", *map(str, widths))
+    for criterion in ("cv", "cv(gamma=1)"):
+        print_row(criterion, *(f"{grouped_error(p, criterion):.2f}" for p in widths))
+
+
 def print_recovery():
     print_row("Correlation", "Signal to noise", "termwise", "abess")
     for rho, snr in [(0, 1), (0, 0.3), (0.8, 1), (0.8, 0.3)]:
@@ -221,4 +241,5 @@ if __name__ == "__main__":
     print_accuracy(list(compare(TUNED_ON)))
     print_accuracy(list(compare(KEPT_ASIDE)))
     print_noise()
+    print_grouped()
     print_recovery()

@@ -120,9 +120,8 @@ class Columns(Mapping[str, Column]):
 
     def table_for(self, text: str, reserved: Collection[str], labels: Collection[str]) -> Table:
         """For a formula, whose dot takes neither row numbers nor the `reserved` columns."""
-        self._expect(
-            [*(name for side in parse_formula(text) for name in names_in(side)), *reserved]
-        )
+        left, right = map(names_in, parse_formula(text))
+        self._expect([*left, *right, *reserved])
         try:
             formula = read_formula(text, list(self), reserved)
         except TermwiseError as error:
