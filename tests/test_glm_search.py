@@ -159,6 +159,15 @@ def test_held_out_deviance(name):
         assert found.best.score == approx(held_out_by_hand(rows, family, labels), rel=1e-7)
 
 
+@pytest.mark.parametrize("name", ["binomial", "poisson"])
+def test_each_fold_has_the_loss_of_its_own_fit(name):
+    rows = simulated(name, 600).assign(w=np.arange(600) % 3 + 1)
+    family, labels = getattr(sm.families, name.title())(), np.arange(600) // 150
+    job = prepare("y ~ x0 + x1 + offset(x2)", rows, family=name, weights="w", criterion=CV(labels))
+    wanted = [held_out_by_hand(rows, family, np.where(labels == f, 0, -1)) for f in range(4)]
+    assert pose(job).judge.engine.fold_errors((0, 1)) == approx(wanted, rel=1e-9)
+
+
 def test_a_test_table_keeps_the_training_labels():
     rows = simulated("binomial")
     test = rows[40:][rows.y[40:] == 0]

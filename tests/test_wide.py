@@ -103,22 +103,3 @@ def test_a_wide_frame_gives_the_answer_of_its_columns(make):
     wanted, found = (tw.select("y ~ . + g:x1", d).best for d in (data, make(data)))
     assert {"`^x.*$`", "g:x1"} <= set(wanted.terms)
     assert (found.n, found.coef) == (199, approx(wanted.coef))
-
-
-@pytest.mark.parametrize(("n", "p"), [(150, 1100), (400, 280)])
-@pytest.mark.parametrize("family", ["binomial", "poisson"])
-def test_a_shortlist_holds_the_best_step(family, n, p):
-    rng = np.random.default_rng(2)
-    x = rng.normal(size=(n, p))
-    eta = x[:, :3].sum(axis=1) / 2
-    y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.logistic(3 * eta) > 0
-
-    def compare(problem):
-        cursor = problem.cursor((0, 1, 7, 8) if p < n else (0, 1))
-        kinds = {"add": True, "drop": True, "swap": p < n}
-        short, every = cursor.moves(**kinds, shortlist=True), cursor.moves(**kinds)
-        assert len(short) < 100 < 1000 < len(every)
-        assert short.best() == every.best()
-        cursor.apply(short.best())
-
-    assert "x2" in tw.select(x, y, family=family, search=compare).best.terms

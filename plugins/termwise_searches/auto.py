@@ -8,6 +8,7 @@ from termwise_searches.exhaustive.proof import prove
 from termwise_searches.exhaustive.start import climb
 from termwise_searches.exhaustive.work import (
     fit_work,
+    floor_work,
     has_alternatives,
     holds_out,
     more_models_than,
@@ -41,7 +42,8 @@ class Auto(Search):
 def _is_hopeless(problem: Problem, budget: float) -> bool:
     """Whether a proof is so far out of reach that even preparing for it would be a waste."""
     columns = sum(len(term.columns) for term in problem.terms)
-    if columns**3 > budget or len(problem.terms) * fit_work(problem) > 2 * budget:
+    each = fit_work(problem) if problem.context.family == "gaussian" else floor_work(problem)
+    if columns**3 > budget or len(problem.terms) * each > 2 * budget:
         return True
     if columns**3 > budget / 50 and more_models_than(5 * budget, problem):
         return True

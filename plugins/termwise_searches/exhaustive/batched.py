@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from termwise.contracts import Bools, Floats, Ints, Problem
 from termwise_searches.exhaustive.tree import Candidates, Nodes, Progress, Rules, subsets
-from termwise_searches.exhaustive.work import SLICE, fit_work
+from termwise_searches.exhaustive.work import SLICE, floor_work
 
 
 class Bound(Protocol):
@@ -33,7 +33,7 @@ class Deviance:
 
     @property
     def work(self) -> float:
-        return fit_work(self.problem)
+        return floor_work(self.problem)
 
     def __call__(self, nodes: Nodes, grown: Bools) -> tuple[Floats, Ints]:
         floors = np.zeros(len(nodes))

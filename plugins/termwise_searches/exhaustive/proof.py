@@ -29,6 +29,8 @@ TOO_MANY = 1e9
 """Models, to be fitted one by one."""
 MANY = 24
 """Candidates, beyond which it pays to offer them in two rounds."""
+OVERRUN = 4
+"""Folds, separation or aliasing make fits slow. A budget allows them this many times their due."""
 MOST_TIES = 5000
 """Exact fits that are offered only so that formula order can choose among them."""
 
@@ -83,6 +85,7 @@ class Proof:
         self.guessed: set[Subset] = set()  # the first few offers, which a walk will find again
         self._ceilings: Floats | None = None
         self.walker = self._prepare()
+        self.most_iterating = problem.iterating + OVERRUN * budget
 
     def _prepare(self) -> Walker:
         """Choose the walker that suits the problem, and offer some good models."""
@@ -163,7 +166,8 @@ class Proof:
         abreast = 4 if self.budget < math.inf else max(4, 2 * self.problem.n_jobs)
         steps = 0
         while self.stack.parts or self.running:
-            if self.work >= self.budget or self._is_endless():
+            spent = self.work >= self.budget or self.problem.iterating >= self.most_iterating
+            if spent or self._is_endless():
                 return False
             if not self.problem.spend(steps, self._report()):
                 return False

@@ -13,12 +13,17 @@ FOLDS = 8
 """A held-out criterion costs about this many fits for each model."""
 
 
-def fit_work(problem: Problem) -> float:
-    """For a typical model."""
-    size, context = min(problem.max_size, 200) / 2 + 1, problem.context
+def fit_work(problem: Problem, most_columns: int | None = None) -> float:
+    """For a typical model: it has half the columns that it might."""
+    size, context = min(most_columns or problem.max_size, 200) / 2 + 1, problem.context
     if context.family == "gaussian":
         return 5000 + size**3
     return 2e4 + context.n * (40 + size**2 / 4)
+
+
+def floor_work(problem: Problem) -> float:
+    """A floor is a fit to all of a node's terms, whatever `max_size` and the alternatives allow."""
+    return fit_work(problem, problem.terms[-1].columns.stop if problem.terms else 0)
 
 
 def can_prune(ceilings: Floats) -> bool:

@@ -89,7 +89,7 @@ class Cursor(Protocol):
 
         Changing to a wider alternative counts as adding, and to a narrower one as dropping.
         With `margins`, a product may bring in the margins that it lacks. With `shortlist`, where
-        there are thousands of steps and each needs its own fit, only the most promising are given.
+        each step needs its own fit and all would take long, only the most promising are given.
         """
 
     def apply(self, move: Move) -> None:
@@ -155,6 +155,10 @@ class Problem(Protocol):
     @property
     def best(self) -> Subset:
         """The best model so far. The smallest is offered before a search starts."""
+
+    @property
+    def iterating(self) -> float:
+        """The work that iterative fits have taken so far, counted in about nanoseconds."""
 
     def legal(self, subset: Subset) -> bool:
         """Whether it obeys alternatives, hierarchy, `keep` and `max_size`."""

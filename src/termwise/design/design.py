@@ -93,15 +93,19 @@ class Design:
         make, names = self._maker(subset)
         return Chunk(make(table.take(rows).load(names)), *self._beside(rows, None))
 
+    @property
+    def step(self) -> int:
+        """The rows in a chunk."""
+        return max(CHUNK, 20 * self.width)
+
     def map(
         self, function: Callable[[Chunk], T], subset: Subset | None = None, marks: Any = None
     ) -> Iterator[T]:
         """`function` of each chunk, in order, so that a tall table's columns are never whole."""
         make, names = self._maker(subset)
-        step = max(CHUNK, 20 * self.width)
 
         def task_for(rows: slice) -> Callable[[Table], list[T]]:
-            return partial(_in_chunks, function, make, step, self._beside(rows, marks))
+            return partial(_in_chunks, function, make, self.step, self._beside(rows, marks))
 
         for answers in self.sample.table.scan(task_for, names):
             yield from answers

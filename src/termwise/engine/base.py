@@ -71,14 +71,22 @@ class Steps(NamedTuple):
         return tuple(sorted({*origin, *self.margins.get(add, (add,))} - {drop, -1}))
 
 
+class Estimates(NamedTuple):
+    """Rough measures of some steps."""
+
+    measures: Measures
+    rivals: int
+    """How many of the best to measure exactly."""
+
+
 class Walker(Protocol):
     """A fit that is updated as terms come and go."""
 
     def change(self, add: Subset, drop: Subset) -> Measures: ...
     def neighbours(self, steps: Steps) -> Measures: ...
 
-    def shortlist(self, steps: Steps) -> Steps:
-        """The steps worth scoring, if a rough ranking would be much the cheaper; else all."""
+    def estimates(self, steps: Steps) -> Estimates | None:
+        """None unless they would save much work."""
 
 
 class Engine(Protocol):
@@ -89,6 +97,8 @@ class Engine(Protocol):
     rounding: float
     """A deviance that cannot be told from zero."""
 
+    @property
+    def iterating(self) -> float: ...
     def holding_out(self, holdout: Holdout) -> "Engine": ...
     def loglik(self, deviance: Floats) -> Floats: ...
     def measure(self, subsets: Sequence[Subset]) -> Measures: ...

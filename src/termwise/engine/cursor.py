@@ -56,7 +56,7 @@ class Cursor:
     ) -> "Moves":
         steps = self.space.steps(self.subset, add, drop, swap, margins)
         if shortlist:
-            steps = self._walker.shortlist(steps)
+            steps = self._shortlist(steps)
         measures = self._walker.neighbours(steps)
         useful = (steps.drop >= 0) | (measures.df > self.df)  # an aliased term is no addition
         if not useful.all():
@@ -68,10 +68,19 @@ class Cursor:
             order = order[moves.score[order] > self.score][: self._runners_up]
             self._record([moves.subset(i) for i in order], measures.pick(order))
         if self._per_size and self.space.uneven:  # the sizes that a wide step will pass over
-            order = np.lexsort((moves.score, moves.df))
-            order = order[np.unique(moves.df[order], return_index=True)[1]]
+            order = _best_of_each(moves.df, moves.score)
             self._record([moves.subset(i) for i in order], measures.pick(order))
         return moves
+
+    def _shortlist(self, steps: Steps) -> Steps:
+        if self.score == np.inf or not (estimates := self._walker.estimates(steps)):
+            return steps
+        # A large gain may be estimated to leave less than nothing, and must still be ranked.
+        deviance, df, held_out = estimates.measures
+        deviance, held_out = (loss - 2 * min(loss.min(), 0) for loss in (deviance, held_out))
+        score = self.judge.scores(Measures(deviance, df, held_out))
+        best = np.argsort(score, kind="stable")[: estimates.rivals + self._runners_up]
+        return steps.pick(np.union1d(best, _best_of_each(df, score) if self._per_size else best))
 
     def apply(self, move: Move) -> None:
         subset = move.subset
@@ -79,6 +88,11 @@ class Cursor:
         drop = tuple(set(self.subset).difference(subset))
         self.entry = self._record([subset], self._walker.change(add, drop))[0]
         self.path += (subset,)
+
+
+def _best_of_each(df: Ints, score: Floats) -> Ints:
+    order = np.lexsort((score, df))
+    return np.asarray(order[np.unique(df[order], return_index=True)[1]])
 
 
 class Moves:

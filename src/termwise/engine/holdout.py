@@ -36,10 +36,16 @@ class Holdout:
             2 * labels.astype(np.min_scalar_type(-2 * int(labels.max()) - 4)) + self.scored
         )
 
+    @cached_property
+    def fits(self) -> int:
+        """How many times a model is fitted again."""
+        one_out = isinstance(self.splits, LeaveOneOut)
+        return int(self.scored.sum()) if one_out else max(len(list(self.folds())), 1)
+
     @property
     def has_spread(self) -> bool:
         """Whether there are several held-out losses, from which to get a standard error."""
-        return isinstance(self.splits, LeaveOneOut) or len(list(self.folds())) > 1
+        return self.fits > 1
 
     def folds(self) -> Iterator[tuple[int, int]]:
         """Each repeat and fold that has rows to score."""

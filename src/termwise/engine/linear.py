@@ -20,6 +20,8 @@ EXTENDED = 200_000
 
 
 class LinearEngine:
+    iterating = 0.0
+
     def __init__(self, design: Design, holdout: Holdout | None = None) -> None:
         self.design, self.holdout = design, holdout
         self._parts: dict[Subset, Factors] = {}
@@ -51,10 +53,11 @@ class LinearEngine:
         rivals = len(terms) > 2 and terms[0].group == terms[-1].group
         return rivals and self.design.sample.table.in_memory and "factors" not in vars(self)
 
-    def measure(self, subsets: Sequence[Subset]) -> Measures:
+    def measure(self, subsets: Sequence[Subset], splits: slice = slice(None)) -> Measures:
         if not subsets or not self._one_by_one or max(map(len, subsets)) > 1:
-            return self._measure(*self._among(self._lists(subsets)))
-        each = [self._measure(f, Ragged.of([columns])) for f, columns in map(self._part, subsets)]
+            return self._measure(*self._among(self._lists(subsets)), splits)
+        parts = map(self._part, subsets)
+        each = [self._measure(f, Ragged.of([columns]), splits) for f, columns in parts]
         return Measures(*map(np.concatenate, zip(*each, strict=True)))
 
     def measure_union(self) -> Measures:
@@ -63,8 +66,7 @@ class LinearEngine:
         return self._measure(self.factors, Ragged.of([order]))
 
     def ranks(self, subsets: Sequence[Subset]) -> Ints:
-        whole = self._measure(*self._among(self._lists(subsets)), slice(0, 1))
-        return whole.df - self.design.intercept
+        return self.measure(subsets, slice(0, 1)).df - self.design.intercept
 
     def _lists(self, subsets: Sequence[Subset]) -> Ragged:
         return Ragged.of(subsets).columns(self.design.starts)

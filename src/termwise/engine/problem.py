@@ -49,6 +49,10 @@ class SearchProblem:
     def best(self) -> Subset:
         return self.overall.entries[0].subset
 
+    @property
+    def iterating(self) -> float:
+        return self._engine.iterating
+
     def legal(self, subset: Subset) -> bool:
         return self._space.legal(subset)
 
@@ -162,7 +166,7 @@ class SearchProblem:
         subset = entry.subset
         lighter = [subset[:j] + subset[j + 1 :] for j in reversed(range(len(subset)))]
         lighter = [other for other in lighter if self.legal(other)]
-        same = np.flatnonzero(self._engine.measure(lighter).df == entry.df)
+        same = np.flatnonzero(self.ranks(lighter) + self.context.intercept == entry.df)
         if len(same):
             self.offer([lighter[same[0]]])
         return bool(len(same))

@@ -5,7 +5,7 @@ merge by stacking, so chunks of rows and folds are each read once.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,10 @@ from termwise.engine.aliasing import EPS, aliasing_tolerance
 from termwise.engine.holdout import Holdout
 
 LEAST_EIGENVALUE = 1e-5
+RIDGE = 1e-10
+MANY_COLUMNS = 500
 
+Shrink = Callable[[Floats], Floats]
 Key = tuple[int, int, bool]  # repeat, fold label, scored
 
 
@@ -56,6 +59,15 @@ def triangle(z: Floats) -> Floats:
     return np.asarray(np.linalg.cholesky(gram).T, dtype=float)
 
 
+def rough_triangle(z: Floats) -> Floats:
+    """For ranking only: with a trace of ridge, Cholesky serves for dependent columns too."""
+    if len(z) <= z.shape[1]:
+        return z
+    gram = z.T @ z
+    gram += np.diag(RIDGE * gram.diagonal() + np.finfo(float).tiny)
+    return np.asarray(np.linalg.cholesky(gram).T, dtype=float)
+
+
 def augmented(chunk: Chunk, shift: Floats, intercept: bool) -> Floats:
     """[1, x, y] less `shift`, each row times the root of its weight."""
     n, p = chunk.x.shape
@@ -79,13 +91,16 @@ def target(chunk: Chunk) -> Floats:
     return chunk.y if chunk.offset is None else chunk.y - chunk.offset
 
 
-def reduce(design: Design, holdout: Holdout | None, subset: Subset | None = None) -> Factors:
+def reduce(
+    design: Design, holdout: Holdout | None, subset: Subset | None = None, shrink: Shrink = triangle
+) -> Factors:
     """The factors of some terms' columns, or of all."""
     first = design.chunk(slice(0, CHUNK), subset)
     weights = weights_of(first)
     shift = np.append(weights @ first.x, weights @ target(first)) * design.intercept / weights.sum()
     one_out = holdout is not None and isinstance(holdout.splits, LeaveOneOut)
-    cut = partial(_pieces, shift=shift, intercept=design.intercept, one_out=one_out)
+    cut = partial(_pieces, shift=shift, intercept=design.intercept, one_out=one_out, shrink=shrink)
+    merge = partial(_merge, shrink=shrink)
     marks = holdout.marks if holdout else None
     whole_first = [cut(evolve(first, marks=marks))] if design.sample.n <= CHUNK else None
     stacks: dict[Key, list[Floats]] = defaultdict(list)
@@ -93,10 +108,10 @@ def reduce(design: Design, holdout: Holdout | None, subset: Subset | None = None
         for key, piece in found.items():
             stacks[key].append(piece)
             if len(stacks[key]) > 16 and not one_out:
-                stacks[key] = [_merge(stacks[key])]
-    pieces = {k: np.vstack(stack) if one_out else _merge(stack) for k, stack in stacks.items()}
+                stacks[key] = [merge(stacks[key])]
+    pieces = {k: np.vstack(stack) if one_out else merge(stack) for k, stack in stacks.items()}
 
-    whole = _merge([piece for key, piece in pieces.items() if key[0] == 0])
+    whole = merge([piece for key, piece in pieces.items() if key[0] == 0])
     trains, tests = [whole], [whole[:0]]
     if holdout and one_out:
         tests = [pieces[0, 0, True] * holdout.scored.T]
@@ -105,26 +120,31 @@ def reduce(design: Design, holdout: Holdout | None, subset: Subset | None = None
     elif holdout:
         for repeat, fold in holdout.folds():
             used = [p for k, p in pieces.items() if k[0] == repeat and holdout.trains(k[1], fold)]
-            trains.append(_merge(used or [whole[:0]]))
+            rows = np.vstack([whole[:0], *used])
+            # For many columns, a triangle costs more than it saves unless it halves the rows.
+            spared = rows.shape[1] > MANY_COLUMNS and len(rows) < 2 * rows.shape[1]
+            trains.append(rows if spared else shrink(rows))
             tests.append(pieces[repeat, fold, True])
     return _standardise(_stack(trains), _stack(tests), shift, design, one_out)
 
 
-def _pieces(chunk: Chunk, shift: Floats, intercept: bool, one_out: bool) -> dict[Key, Floats]:
+def _pieces(
+    chunk: Chunk, shift: Floats, intercept: bool, one_out: bool, shrink: Shrink
+) -> dict[Key, Floats]:
     z = augmented(chunk, shift, intercept)
     if chunk.marks is None:
-        return {(0, 0, True): z if one_out else triangle(z)}
+        return {(0, 0, True): z if one_out else shrink(z)}
     found = {}
     for repeat, code in enumerate(chunk.marks):
         order = np.argsort(code, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(code[order])) + 1):
             label, scored = divmod(int(code[group[0]]), 2)
-            found[repeat, label, bool(scored)] = triangle(z[group])
+            found[repeat, label, bool(scored)] = shrink(z[group])
     return found
 
 
-def _merge(pieces: Sequence[Floats]) -> Floats:
-    return triangle(pieces[0] if len(pieces) == 1 else np.vstack(pieces))
+def _merge(pieces: Sequence[Floats], shrink: Shrink) -> Floats:
+    return shrink(pieces[0] if len(pieces) == 1 else np.vstack(pieces))
 
 
 def _stack(factors: Sequence[Floats]) -> Floats:

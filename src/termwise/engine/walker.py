@@ -30,8 +30,8 @@ class LinearWalker:
             split.become(self.inside)
         return self.neighbours(_STAY)
 
-    def shortlist(self, steps: Steps) -> Steps:
-        return steps
+    def estimates(self, steps: Steps) -> None:
+        return None
 
     def neighbours(self, steps: Steps) -> Measures:
         adds = self.each

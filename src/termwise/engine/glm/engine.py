@@ -1,25 +1,24 @@
 """The engine for a `Family`. Ranks and orthonormal columns come from the least-squares engine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from termwise.contracts import Bools, Family, Floats, Folds, Ints, LeaveOneOut, Subset
+from termwise.contracts import Family, Floats, Ints, LeaveOneOut, Subset
 from termwise.design.design import Design
 from termwise.engine.base import Measures, Ragged, Solution
 from termwise.engine.glm.likelihood import Anchor, Likelihood
 from termwise.engine.glm.newton import first_guess, newton, triangles
-from termwise.engine.glm.quasi import quasi_newton
+from termwise.engine.glm.quasi import CELLS, quasi_newton
+from termwise.engine.glm.refits import Refits
 from termwise.engine.glm.walker import GlmWalker
 from termwise.engine.holdout import Holdout
 from termwise.engine.linear import LinearEngine
 from termwise.errors import TermwiseError
 from termwise.registry import broken
 
-CELLS = 50_000
-"""Models times rows in one batch, so that it stays in the processor's cache."""
 MOST_REMEMBERED = 200_000
 MOST_LEFT_OUT = 2_000
 
@@ -56,6 +55,10 @@ class GlmEngine:
 
         null = self.fit(()).deviance  # without an intercept, a link may give it no valid mean
         self.null_deviance = null if null < np.inf else self.likelihood.spread
+
+    @property
+    def iterating(self) -> float:
+        return self.likelihood.work
 
     def holding_out(self, holdout: Holdout) -> "GlmEngine":
         if isinstance(holdout.splits, LeaveOneOut) and self.design.sample.n > MOST_LEFT_OUT:
@@ -144,6 +147,11 @@ class GlmEngine:
             return Ragged(items, bounds)
         return Ragged(np.insert(items + 1, bounds[:-1], 0), bounds + np.arange(len(bounds)))
 
+    @property
+    def columns(self) -> Floats:
+        """The design's, centred, and shaped (rows, columns)."""
+        return self._x[int(self.design.intercept) :].T
+
     @cached_property
     def _x(self) -> Floats:
         return self._centred(self.design.chunk().x)
@@ -202,34 +210,15 @@ class GlmEngine:
             eta = b @ self._orthonormal(self._centred(self.holdout.extra.x), subset, root)
             loss = Likelihood(self.family, self.holdout.extra).losses(eta).sum()
             return np.array([[np.inf if np.isnan(loss) else loss], [self.holdout.weight]])
-        found = []
-        for used, scored in self._splits(max(20 * CELLS // max(q.size, 1), 1)):
-            optima = newton(self.likelihood, q, b, used)
-            losses = np.where(scored, self.likelihood.losses(optima.coefficients @ q), 0).sum(1)
-            if (failed := optima.deviance == np.inf).any():
-                self.failures.add(subset)
-            losses[failed | np.isnan(losses)] = np.inf
-            found.append([losses, scored @ self.likelihood.weights])
-        return np.hstack(found)
-
-    def _splits(self, size: int) -> Iterator[tuple[Bools, Bools]]:
-        """The rows that are fitted and those that are scored, for `size` folds at a time."""
-        used, scored = self._masks
-        for start in range(0, len(used), size):
-            yield used[start : start + size], scored[start : start + size]
+        losses, converged = self._refits.losses(q, b, deviance)
+        if not converged:
+            self.failures.add(subset)
+        return np.array([losses, self._refits.weights])
 
     @cached_property
-    def _masks(self) -> tuple[Bools, Bools]:
-        holdout = self.holdout
-        assert holdout is not None
-        if not isinstance(holdout.splits, Folds):
-            scored = np.eye(self.design.sample.n, dtype=bool)[holdout.scored[0]]
-            return ~scored, scored
-        labels, folds = holdout.splits.labels, list(holdout.folds())
-        return (
-            np.array([holdout.trains(labels[r], fold) for r, fold in folds]),
-            np.array([(labels[r] == fold) & holdout.scored[r] for r, fold in folds]),
-        )
+    def _refits(self) -> Refits:
+        assert self.holdout is not None
+        return Refits(self.likelihood, self.holdout)
 
     def fold_errors(self, subset: Subset) -> Floats:
         assert self.holdout is not None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from termwise.contracts import Bools, Family, Floats
+from termwise.contracts import Bools, Family, Floats, Ints
 from termwise.design.design import Chunk
 from termwise.design.sample import weights_of
 from termwise.registry import blaming, broken
@@ -28,9 +28,12 @@ class Likelihood:
         self._weighted = rows.weights is not None
         self.weights = weights_of(rows)
         self.average = float(self.weights @ self.y / self.weights.sum())
+        self.work = 0.0
+        """About the nanoseconds that all fits have taken, from a count of calls and rows."""
 
     def ask(self, method: str, like: Floats, *arguments: Floats) -> Any:
         """Call the family, and hold it to an answer shaped `like`."""
+        self.work += 5e4 + 15 * like.size
         with blaming(self.family, method):
             answer = getattr(self.family, method)(*arguments)
             shapes = list(map(np.shape, answer if method == "derivatives" else [answer]))
@@ -56,6 +59,11 @@ class Likelihood:
         """Each row's deviance, times its weight."""
         losses: Floats = self.ask("deviance", eta, self.y, self.shifted(eta))
         return losses * self.weights if self._weighted else losses
+
+    def losses_at(self, rows: Ints, eta: Floats) -> Floats:
+        """As `losses`, where `eta` is for these rows alone."""
+        eta = eta if self._offset is None else eta + self._offset[rows]
+        return np.asarray(self.ask("deviance", eta, self.y[rows], eta) * self.weights[rows])
 
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         score, curvature = self.ask("derivatives", eta, self.y, self.shifted(eta))

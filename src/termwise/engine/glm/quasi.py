@@ -10,6 +10,8 @@ from termwise.contracts import Bools, Floats, Ints
 from termwise.engine.base import Ragged
 from termwise.engine.glm.likelihood import Anchor, Likelihood
 
+CELLS = 50_000
+"""Fits times rows in one batch, so that it stays in the processor's cache."""
 MOST_STEPS = 30
 MOST_INFLATION = 1e7
 """Columns with a larger variance inflation factor are left to Newton's method."""
@@ -27,7 +29,7 @@ def quasi_newton(
     deviance, etas = np.full(len(places), np.nan), np.empty((len(places), x.shape[1]))
     active = np.flatnonzero(sound)
     places, inverse = places[active], inverse[active]
-    b = _times(inverse, (x @ anchor.pull)[places])
+    b = times(inverse, (x @ anchor.pull)[places])
     updated, flatness = inverse.copy(), 1 / anchor.curvature
     enough = np.full(len(active), np.nan)
     step = before = np.zeros_like(b)
@@ -39,7 +41,7 @@ def quasi_newton(
         eta = spread @ x
         score, curvature = likelihood.derivatives(eta)
         gradient = (score @ x.T)[each, places]
-        gain = np.einsum("ij,ij->i", gradient, _times(inverse, gradient))
+        gain = np.einsum("ij,ij->i", gradient, times(inverse, gradient))
         if turn == 0:  # no model's deviance is likely to be far under the best first guess
             first = likelihood.losses(eta[np.nan_to_num(gain, nan=np.inf).argmin()]).sum()
             enough = likelihood.tolerance(np.full(len(active), first))
@@ -60,8 +62,8 @@ def quasi_newton(
                 array[going] for array in state
             )
         if turn:
-            _update(updated, step, before - gradient)
-        step, before = _times(updated, gradient), gradient
+            update(updated, step, before - gradient)
+        step, before = times(updated, gradient), gradient
         b = b + step
     return deviance, etas
 
@@ -91,15 +93,15 @@ def _share(x: Floats, models: Ragged, anchor: Anchor) -> tuple[Floats, Ints, Flo
     return used, places, inverse, sound
 
 
-def _times(matrices: Floats, vectors: Floats) -> Floats:
+def times(matrices: Floats, vectors: Floats) -> Floats:
     return np.asarray((matrices @ vectors[:, :, None])[:, :, 0])
 
 
-def _update(inverse: Floats, step: Floats, change: Floats) -> None:
+def update(inverse: Floats, step: Floats, change: Floats) -> None:
     """BFGS: amend each inverse Hessian, in place, so that it maps `change` to `step`."""
     bend = np.einsum("ij,ij->i", step, change)[:, None]
     rho = np.where(bend > 0, 1 / bend, 0)
-    mapped = _times(inverse, change)
+    mapped = times(inverse, change)
     half = (1 + rho * np.einsum("ij,ij->i", change, mapped)[:, None]) / 2
     other = rho * (half * step - mapped)
     inverse += np.stack([step, other], axis=2) @ np.stack([other, step], axis=1)

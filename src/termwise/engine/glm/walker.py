@@ -1,26 +1,28 @@
 """Steps from one model of a family to its neighbours, each of which needs a fit of its own."""
 
 from collections.abc import Sequence
-from copy import copy
 from typing import Protocol
-
-import numpy as np
-from attrs import evolve
 
 from termwise.contracts import Floats, Subset
 from termwise.design.design import Design
-from termwise.engine.base import Measures, Steps
+from termwise.engine.base import Estimates, Measures, Steps
 from termwise.engine.glm.likelihood import Anchor
-from termwise.engine.wide import least_squares_engine
+from termwise.engine.glm.working import working_engine
+from termwise.engine.holdout import Holdout
 
-MANY_STEPS = 1_000
-SHORTLIST = 32
-"""Steps for each df."""
+MUCH_WORK = 1_000_000
+"""Rows times fits: about a tenth of a second."""
+SET_UP = 1_000
+"""A fit costs this many rows more than it has."""
+FEWEST_RIVALS = 6
 
 
 class Fitter(Protocol):
     design: Design
+    holdout: Holdout | None
 
+    @property
+    def columns(self) -> Floats: ...
     def anchor(self, eta: Floats) -> Anchor: ...
     def measure(self, subsets: Sequence[Subset], anchor: Anchor | None) -> Measures: ...
     def fit_batch(
@@ -39,7 +41,7 @@ class GlmWalker:
     def change(self, add: Subset, drop: Subset) -> Measures:
         self._terms = tuple(sorted({*self._terms}.difference(drop).union(add)))
         deviance, _, etas = self._engine.fit_batch([self._terms], self._anchor)
-        if deviance[0] < np.inf:
+        if deviance[0] < float("inf"):
             self._anchor = self._engine.anchor(etas[0])
         return self._engine.measure([self._terms], self._anchor)
 
@@ -47,18 +49,24 @@ class GlmWalker:
         subsets = [steps.subset(self._terms, index) for index in range(len(steps.add))]
         return self._engine.measure(subsets, self._anchor)
 
-    def shortlist(self, steps: Steps) -> Steps:
+    def estimates(self, steps: Steps) -> Estimates | None:
         """By the anchor's least-squares problem: for an addition, that is Rao's score test."""
-        design = copy(self._engine.design)
-        # Reducing p columns takes about as long as p² / 100 fits. A wide table is not reduced.
-        reducing = design.width**2 / 100 if design.width < design.sample.n else 0
-        if self._anchor is None or len(steps.add) < max(MANY_STEPS, reducing):
-            return steps
-        curvature, pull = self._anchor
-        design.sample = evolve(design.sample, y=pull / curvature, weights=curvature, offset=None)
-        walker = least_squares_engine(design).walker()
-        walker.change(self._terms, ())
-        rss, df, _ = walker.neighbours(steps)
-        order = np.lexsort((rss, df))
-        place = np.arange(len(order)) - np.searchsorted(df[order], df[order])
-        return steps.pick(np.sort(order[place < SHORTLIST]))
+        engine, holdout = self._engine, self._engine.holdout
+        n, p = engine.design.sample.n, engine.design.width
+        work = (n + SET_UP) * (1 + (holdout.fits if holdout else 0))
+        # With fewer rows the estimates are worse, and the fits that check them are cheaper.
+        rivals = max(MUCH_WORK // 25 // work, FEWEST_RIVALS)
+        reducing = p / 20 + p * p / 3000 if p < n else 0  # as a number of fits
+        if self._anchor is None or len(steps.add) < rivals + max(MUCH_WORK / work, reducing):
+            return None
+        folds = holdout if holdout and not holdout.extra and p < n else None
+        walker = working_engine(engine.design, engine.columns, self._anchor, folds).walker()
+        start, near = walker.change(self._terms, ()), walker.neighbours(steps)
+        here = engine.measure([self._terms], self._anchor)
+        change, held_out = near.deviance - start.deviance, near.held_out - start.held_out
+        if holdout and not folds:  # as AIC estimates it
+            share = holdout.weight / engine.design.sample.total_weight
+            held_out = share * (change + 2 * (near.df - start.df))
+        return Estimates(
+            Measures(here.deviance + change, near.df, here.held_out + held_out), rivals
+        )

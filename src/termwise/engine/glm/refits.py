@@ -1,0 +1,90 @@
+"""Fits one model again without each fold, starting from its fit to all the rows."""
+
+import numpy as np
+
+from termwise.contracts import Bools, Floats, Folds, Ints
+from termwise.engine.glm.likelihood import Likelihood
+from termwise.engine.glm.newton import newton
+from termwise.engine.glm.quasi import CELLS, MOST_INFLATION, times, update
+from termwise.engine.holdout import Holdout
+
+MOST_STEPS = 12
+
+
+class Refits:
+    def __init__(self, likelihood: Likelihood, holdout: Holdout) -> None:
+        self.likelihood = likelihood
+        self._used, scored = _masks(holdout)
+        self._left_out = [np.flatnonzero(~used) for used in self._used]
+        self._fold, self._row = np.nonzero(scored)
+        self.weights = np.bincount(self._fold, likelihood.weights[self._row])
+        """Of each fold's scored rows."""
+
+    def losses(self, q: Floats, b: Floats, deviance: float) -> tuple[Floats, bool]:
+        """Each fold's held-out deviance, and whether all converged, given the fit b @ q."""
+        found = self._quickly(q, b, deviance)
+        doubtful = np.flatnonzero(np.isnan(found).any(axis=1))
+        failed = np.zeros(len(found), dtype=bool)
+        for folds in _batches(doubtful, 20 * CELLS // max(q.size, 1)):
+            found[folds], reached = newton(self.likelihood, q, b, self._used[folds])
+            failed[folds] = reached == np.inf
+        eta = np.zeros(len(self._row))
+        for coefficients, column in zip(found.T, q, strict=True):
+            eta += coefficients[self._fold] * column[self._row]
+        losses = np.bincount(self._fold, self.likelihood.losses_at(self._row, eta))
+        return np.where(failed | np.isnan(losses), np.inf, losses), not failed.any()
+
+    def _quickly(self, q: Floats, b: Floats, deviance: float) -> Floats:
+        """Each fold's coefficients by BFGS, with the test that `quasi_newton` uses; or NaN.
+
+        A fold's gradient and Hessian at b are those of all the rows, less its own rows' share.
+        """
+        found = np.full((len(self._used), len(q)), np.nan)
+        if not len(q) or not deviance:
+            return found
+        score, curvature = self.likelihood.derivatives(b @ q)
+        rooted = q * np.sqrt(curvature)
+        whole, slope, flatness = rooted @ rooted.T, q @ score, 1 / curvature
+        if not np.isfinite(whole).all():
+            return found
+        enough = self.likelihood.tolerance(np.array(deviance)) / 100
+        for folds in _batches(np.arange(len(found)), CELLS // max(q.shape[1], len(q) ** 2)):
+            left_out = [self._left_out[fold] for fold in folds]
+            hessians = whole - [part @ part.T for part in (rooted[:, rows] for rows in left_out)]
+            gradient = slope - [q[:, rows] @ score[rows] for rows in left_out]
+            sound = np.linalg.eigvalsh(hessians)[:, 0] * MOST_INFLATION > whole.trace()
+            folds, gradient, inverse = folds[sound], gradient[sound], np.linalg.inv(hessians[sound])
+            updated, step = inverse.copy(), times(inverse, gradient)
+            at = b + step
+            for _ in range(MOST_STEPS):
+                if not len(folds):
+                    break
+                scores, curvatures = self.likelihood.derivatives(at @ q)
+                before, gradient = gradient, (scores * self._used[folds]) @ q.T
+                update(updated, step, before - gradient)
+                step = times(updated, gradient)
+                at += step
+                done = (gain := (gradient * times(inverse, gradient)).sum(axis=1)) <= enough
+                if done.any():
+                    done &= gain <= enough * (curvatures * flatness).min(axis=1)
+                    found[folds[done]] = at[done]
+                    state = folds, inverse, updated, at, step, gradient
+                    folds, inverse, updated, at, step, gradient = (a[~done] for a in state)
+        return found
+
+
+def _batches(folds: Ints, size: int) -> list[Ints]:
+    size = max(size, 1)
+    return [folds[start : start + size] for start in range(0, len(folds), size)]
+
+
+def _masks(holdout: Holdout) -> tuple[Bools, Bools]:
+    """For each fold, the rows that are fitted and those that are scored."""
+    if not isinstance(holdout.splits, Folds):
+        scored = np.eye(holdout.scored.shape[1], dtype=bool)[holdout.scored[0]]
+        return ~scored, scored
+    labels, folds = holdout.splits.labels, list(holdout.folds())
+    return (
+        np.array([holdout.trains(labels[r], fold) for r, fold in folds]),
+        np.array([(labels[r] == fold) & holdout.scored[r] for r, fold in folds]),
+    )

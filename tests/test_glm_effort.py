@@ -1,0 +1,73 @@
+"""How the default search saves work outside least squares, against searches that save none."""
+
+import numpy as np
+import pytest
+
+import termwise as tw
+from termwise_criteria import Holdout
+from termwise_searches.auto import WORK, Auto
+
+FAMILIES = ["binomial", "poisson"]
+
+
+def table(family, n, p):
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=(n, p))
+    eta = x[:, :3].sum(axis=1) / 2
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.logistic(3 * eta) > 0
+    return {"y": y, **{f"x{j}": column for j, column in enumerate(x.T)}}
+
+
+def assert_shortlisted(rows, start, **options):
+    def compare(problem):
+        cursor = problem.cursor(problem.find(start))
+        kinds = {"add": True, "drop": True, "swap": "x7" in start}
+        short, every = cursor.moves(**kinds, shortlist=True), cursor.moves(**kinds)
+        assert len(short) < len(every) / 3
+        assert short.best().subset == every.best().subset
+        assert short.best().score == pytest.approx(every.best().score, rel=1e-9)
+        cursor.apply(short.best())
+
+    assert "x2" in tw.select("y ~ .", rows, search=compare, **options).best.terms
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("n", "p", "start", "options"),
+    [
+        (150, 1100, "x0 + x1", {}),
+        (400, 280, "x0 + x1 + x7 + x8", {}),
+        (2000, 20, "x0 + x1 + x7", {"criterion": "cv"}),
+        (2000, 30, "x0 + x1 + x7", {"order": np.arange(2000)}),
+        (150, 20, "x0 + x1 + x7", {"criterion": "loo"}),
+        (150, 200, "x0 + x1", {"groups": np.arange(150) % 10}),
+    ],
+)
+def test_a_shortlist_holds_the_best_step(family, n, p, start, options):
+    assert_shortlisted(table(family, n, p), start, family=family, **options)
+
+
+def test_a_shortlist_among_aliased_columns():
+    rows = table("binomial", 20_000, 25)
+    rows |= {"constant": np.ones(20_000), "sum": rows["x0"] + rows["x9"]}
+    assert_shortlisted(rows, "x0 + x1 + x7", family="binomial")
+
+
+def test_a_shortlist_for_a_test_table():
+    rows = table("poisson", 600, 700)
+    train, test = ({k: v[part] for k, v in rows.items()} for part in (slice(400), slice(400, None)))
+    assert_shortlisted(train, "x0 + x1", family="poisson", criterion=Holdout(test=test))
+
+
+def test_slow_fits_end_the_attempt_at_a_proof():
+    def work(effort):
+        def counted(problem):
+            Auto(effort=effort).run(problem)
+            found.append(problem.iterating)
+
+        found = []
+        tw.select("y ~ .", rows, family="poisson", criterion="loo", search=counted)
+        return found[0]
+
+    rows = table("poisson", 200, 14)
+    assert 0 < work(1) - work(0) < 10 * WORK
