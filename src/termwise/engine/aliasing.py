@@ -4,21 +4,17 @@ One limit serves all the models of a design, so that searches and fits agree on 
 low as the data allow, and never so low that rounding error passes for a column.
 """
 
-import threading
-from functools import cache
-from typing import Any
-
 import numpy as np
 
-from termwise.contracts import Floats, Ints
+from termwise.contracts import Floats
 from termwise.design.design import Design
+from termwise.engine.qr import pivoted
 
 EPS = float(np.finfo(float).eps)
 FINEST = 1e-11
 COARSEST = 1e-7
 """As in R's lm. A pivot of this length magnifies rounding error to less than itself."""
 WIDE_TABLE = 1e-9
-_ONE_AT_A_TIME = threading.Lock()  # or a thread could restore the limit that another had set
 
 
 def aliasing_tolerance(x: Floats, noise: float, design: Design) -> float:
@@ -35,23 +31,6 @@ def aliasing_tolerance(x: Floats, noise: float, design: Design) -> float:
 def wide_tolerance(noise: float) -> float:
     """With more columns than rows all are dependent, so exact dependencies cannot be picked out."""
     return float(np.clip(noise, WIDE_TABLE, COARSEST))
-
-
-def pivoted(x: Floats) -> tuple[Floats, Ints]:
-    """R and the order of the columns, when each next is the one of which most is left."""
-    from scipy.linalg import qr
-
-    # SciPy has a BLAS of its own, whose threads would fight NumPy's for the cores.
-    with _ONE_AT_A_TIME, _thread_pools().limit(limits=1, user_api="blas"):
-        r, order = qr(x.T, mode="r", pivoting=True, check_finite=False)
-    return r, order.astype(np.intp)
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _least_pivot(x: Floats, at: int) -> float:

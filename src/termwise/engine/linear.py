@@ -10,9 +10,10 @@ import numpy as np
 from termwise.contracts import Floats, Folds, Ints, LeastSquares, Rows, Subset
 from termwise.design.design import Chunk, Design
 from termwise.design.sample import weights_of
-from termwise.engine.aliasing import EPS, pivoted
+from termwise.engine.aliasing import EPS
 from termwise.engine.base import Measures, Ragged, Solution, Walker
 from termwise.engine.holdout import Holdout
+from termwise.engine.qr import pivoted, upper
 from termwise.engine.reduction import Factors, augmented, reduce, target
 
 EXTENDED = 200_000
@@ -167,12 +168,12 @@ class LinearEngine:
 
 def solve(factors: Factors, columns: Ints, design: Design) -> Solution:
     """The fit to all rows. A column within the span of earlier ones gets the coefficient 0."""
-    r = _upper(factors.train[0][np.append(columns, -1)].T)
+    r = _square(factors.train[0][np.append(columns, -1)].T)
     kept = np.arange(len(columns))
     while len(weak := np.flatnonzero(np.abs(r.diagonal()[:-1]) <= factors.tolerance)):
         j = weak[0]
         kept, r = np.delete(kept, j), np.delete(r, j, axis=1)
-        r[j:-1, j:] = _upper(r[j:, j:])
+        r[j:-1, j:] = _square(r[j:, j:])
         r = r[:-1]
     k, at = len(kept), int(design.intercept)
     solved = np.linalg.solve(r[:k, :k], np.column_stack([np.eye(k), r[:k, k]]))
@@ -193,8 +194,8 @@ def _moments(chunk: Chunk, b: Floats, at: int, precision: Any) -> Floats:
     return np.hstack([[weighted.sum()] * at, weighted @ x, weighted @ residuals])
 
 
-def _upper(z: Floats) -> Floats:
+def _square(z: Floats) -> Floats:
     """The square triangle of a QR factorisation."""
     r = np.zeros((z.shape[1], z.shape[1]))
-    r[: min(z.shape)] = np.linalg.qr(z, mode="r")
+    r[: min(z.shape)] = upper(z)
     return r

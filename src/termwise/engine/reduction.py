@@ -16,6 +16,7 @@ from termwise.design.design import CHUNK, Chunk, Design
 from termwise.design.sample import weights_of
 from termwise.engine.aliasing import EPS, aliasing_tolerance
 from termwise.engine.holdout import Holdout
+from termwise.engine.qr import upper
 
 LEAST_EIGENVALUE = 1e-5
 RIDGE = 1e-10
@@ -55,7 +56,7 @@ def triangle(z: Floats) -> Floats:
     try:
         np.linalg.cholesky(gram - np.diag(LEAST_EIGENVALUE * gram.diagonal()))
     except np.linalg.LinAlgError:
-        return np.asarray(np.linalg.qr(z, mode="r"))
+        return upper(z)
     return np.asarray(np.linalg.cholesky(gram).T, dtype=float)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from termwise.contracts import Subset
 from termwise.engine.glm.engine import Fit, GlmEngine, quietly
+from termwise.engine.qr import upper
 
 
 class Separation(NamedTuple):
@@ -38,6 +39,6 @@ def _separated_rows(engine: GlmEngine, fit: Fit) -> int:
     if not perfect.any():
         return 0
     q = fit.q * np.sqrt(likelihood.weights)
-    _, lengths, directions = np.linalg.svd(np.linalg.qr((q * ~perfect).T, mode="r"))
+    _, lengths, directions = np.linalg.svd(upper((q * ~perfect).T))
     free = directions[lengths < 1e-9]
     return int((np.abs(free @ q[:, perfect]) > 1e-7).any(axis=0).sum())
