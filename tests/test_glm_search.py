@@ -168,6 +168,27 @@ def test_each_fold_has_the_loss_of_its_own_fit(name):
     assert pose(job).judge.engine.fold_errors((0, 1)) == approx(wanted, rel=1e-9)
 
 
+@separable
+def test_a_separated_fit_does_not_leak_into_its_folds():
+    """One line parts all the cars, but without any of three of them the fitted line misses it."""
+    cars = pd.DataFrame(tw.example("mtcars"))
+    job = prepare("am ~ wt + qsec", cars, family="binomial", criterion="loo")
+    missed = pose(job).judge.engine.fold_errors((0, 1)) > 2 * np.log(2)
+    fits = (tw.fit("am ~ wt + qsec", cars.drop(index=i), family="binomial") for i in range(32))
+    wanted = [abs(fit.predict(cars)[i] - cars.am[i]) > 0.5 for i, fit in enumerate(fits)]
+    assert missed.tolist() == wanted
+    assert sum(wanted) == 3
+
+
+def test_noise_cannot_win_by_separating_grouped_rows():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(40, 30))
+    y = rng.random(40) < 1 / (1 + np.exp(-3 * x[:, 0]))
+    best = tw.select(x, y, family="binomial", groups=np.arange(40) % 10).best
+    assert not best.separated
+    assert best.score > 0.5
+
+
 def test_a_test_table_keeps_the_training_labels():
     rows = simulated("binomial")
     test = rows[40:][rows.y[40:] == 0]

@@ -218,7 +218,7 @@ class GlmEngine:
     @cached_property
     def _refits(self) -> Refits:
         assert self.holdout is not None
-        return Refits(self.likelihood, self.holdout)
+        return Refits(self.likelihood, self.holdout, self.design.intercept)
 
     def fold_errors(self, subset: Subset) -> Floats:
         assert self.holdout is not None

@@ -18,14 +18,21 @@ class Optima(NamedTuple):
     """Infinite for a fit that did not converge."""
 
 
+def level_guess(likelihood: Likelihood, q: Floats, intercept: bool) -> Floats:
+    """The model without terms."""
+    b = np.zeros(len(q))
+    if intercept:
+        b[0] = likelihood.level / q[0, 0]
+    return b
+
+
 def first_guess(likelihood: Likelihood, q: Floats, intercept: bool) -> Floats:
     """The better of a step from the response itself and the model without terms."""
     anchor = likelihood.first_anchor
     guesses = np.zeros((2, len(q)))
     if len(q):
         guesses[0] = _solve(q, anchor.curvature[None], (q @ anchor.pull)[None])[0]
-    if intercept:
-        guesses[1, 0] = likelihood.level / q[0, 0]
+    guesses[1] = level_guess(likelihood, q, intercept)
     deviance = np.nan_to_num(likelihood.losses(guesses @ q).sum(axis=1), nan=np.inf)
     return np.asarray(guesses[deviance.argmin()])
 

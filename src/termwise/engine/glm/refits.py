@@ -1,10 +1,14 @@
-"""Fits one model again without each fold, starting from its fit to all the rows."""
+"""Fits one model again without each fold.
+
+A fold with one optimum starts from the fit to all the rows. Under separation the start would show
+in the answer, and that fit has seen the held-out rows, so such a fold starts from no terms.
+"""
 
 import numpy as np
 
 from termwise.contracts import Bools, Floats, Folds, Ints
 from termwise.engine.glm.likelihood import Likelihood
-from termwise.engine.glm.newton import newton
+from termwise.engine.glm.newton import level_guess, newton
 from termwise.engine.glm.quasi import CELLS, MOST_INFLATION, times, update
 from termwise.engine.holdout import Holdout
 
@@ -12,8 +16,10 @@ MOST_STEPS = 12
 
 
 class Refits:
-    def __init__(self, likelihood: Likelihood, holdout: Holdout) -> None:
-        self.likelihood = likelihood
+    def __init__(self, likelihood: Likelihood, holdout: Holdout, intercept: bool) -> None:
+        self.likelihood, self._intercept = likelihood, intercept
+        self._usual = likelihood.first_anchor.curvature.sum() / likelihood.weights.sum()
+        """The curvature along an orthonormal column that separates no rows."""
         self._used, scored = _masks(holdout)
         self._left_out = [np.flatnonzero(~used) for used in self._used]
         self._fold, self._row = np.nonzero(scored)
@@ -26,13 +32,18 @@ class Refits:
         doubtful = np.flatnonzero(np.isnan(found).any(axis=1))
         failed = np.zeros(len(found), dtype=bool)
         for folds in _batches(doubtful, 20 * CELLS // max(q.size, 1)):
-            found[folds], reached = newton(self.likelihood, q, b, self._used[folds])
+            found[folds], reached = newton(self.likelihood, q, self._start(q, b), self._used[folds])
             failed[folds] = reached == np.inf
         eta = np.zeros(len(self._row))
         for coefficients, column in zip(found.T, q, strict=True):
             eta += coefficients[self._fold] * column[self._row]
         losses = np.bincount(self._fold, self.likelihood.losses_at(self._row, eta))
         return np.where(failed | np.isnan(losses), np.inf, losses), not failed.any()
+
+    def _start(self, q: Floats, b: Floats) -> Floats:
+        """Without an intercept, a link may give the model without terms no valid mean."""
+        level = level_guess(self.likelihood, q, self._intercept)
+        return level if np.isfinite(self.likelihood.losses(level @ q).sum()) else b
 
     def _quickly(self, q: Floats, b: Floats, deviance: float) -> Floats:
         """Each fold's coefficients by BFGS, with the test that `quasi_newton` uses; or NaN.
@@ -48,11 +59,12 @@ class Refits:
         if not np.isfinite(whole).all():
             return found
         enough = self.likelihood.tolerance(np.array(deviance)) / 100
+        flat = max(whole.trace(), self._usual) / MOST_INFLATION
         for folds in _batches(np.arange(len(found)), CELLS // max(q.shape[1], len(q) ** 2)):
             left_out = [self._left_out[fold] for fold in folds]
             hessians = whole - [part @ part.T for part in (rooted[:, rows] for rows in left_out)]
             gradient = slope - [q[:, rows] @ score[rows] for rows in left_out]
-            sound = np.linalg.eigvalsh(hessians)[:, 0] * MOST_INFLATION > whole.trace()
+            sound = np.linalg.eigvalsh(hessians)[:, 0] > flat
             folds, gradient, inverse = folds[sound], gradient[sound], np.linalg.inv(hessians[sound])
             updated, step = inverse.copy(), times(inverse, gradient)
             at = b + step
