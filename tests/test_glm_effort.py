@@ -59,6 +59,18 @@ def test_a_shortlist_for_a_test_table():
     assert_shortlisted(train, "x0 + x1", family="poisson", criterion=Holdout(test=test))
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_columns_that_mark_one_rare_event_do_not_crowd_out_a_predictor(family):
+    rng, n = np.random.default_rng(1), 30_000
+    x = rng.normal(size=n)
+    y = rng.logistic(0.55 * x - 5) > 0
+    marks = np.zeros((n, 45))
+    marks[np.flatnonzero(y)[:45], np.arange(45)] = marks[np.flatnonzero(~y)[:45], np.arange(45)] = 1
+    rows = np.column_stack([x, marks]), y * 1
+    found, forward = (tw.select(*rows, family=family, search=s).best for s in ("auto", "forward"))
+    assert found.terms == forward.terms == ["x0"]
+
+
 def test_slow_fits_end_the_attempt_at_a_proof():
     def work(effort):
         def counted(problem):

@@ -73,14 +73,23 @@ class Cursor:
         return moves
 
     def _shortlist(self, steps: Steps) -> Steps:
+        """The best by estimate, and then more for as long as one promises to beat those fitted.
+
+        An estimate can be far too hopeful, as for a column that marks one rare event.
+        """
         if self.score == np.inf or not (estimates := self._walker.estimates(steps)):
             return steps
-        # A large gain may be estimated to leave less than nothing, and must still be ranked.
-        deviance, df, held_out = estimates.measures
-        deviance, held_out = (loss - 2 * min(loss.min(), 0) for loss in (deviance, held_out))
-        score = self.judge.scores(Measures(deviance, df, held_out))
-        best = np.argsort(score, kind="stable")[: estimates.rivals + self._runners_up]
-        return steps.pick(np.union1d(best, _best_of_each(df, score) if self._per_size else best))
+        hoped, df = self.judge.scores(estimates.measures), estimates.measures.df
+        order = np.argsort(hoped, kind="stable")
+        count = estimates.rivals + self._runners_up
+        while count < len(order):
+            fitted = self._walker.neighbours(steps.pick(np.sort(order[:count])))
+            hopeful = int((hoped < self.judge.scores(fitted).min()).sum())
+            if hopeful <= count:
+                break
+            count = min(hopeful, 2 * count)
+        best = order[:count]
+        return steps.pick(np.union1d(best, _best_of_each(df, hoped) if self._per_size else best))
 
     def apply(self, move: Move) -> None:
         subset = move.subset
