@@ -148,6 +148,19 @@ def test_one_standard_error_rule(splitter):
     assert f"{limit:.6g}" in found.notes[-1]
 
 
+def test_the_standard_error_is_on_the_scale_of_the_score():
+    options = {"criterion": CV(ms.KFold(5), gamma=1), "per_size": True}
+    best = tw.select(X, Y, **options).best
+    columns = [int(term[1:]) for term in best.terms]
+    mse = -ms.cross_val_score(
+        LinearRegression(), X[:, columns], Y, cv=5, scoring="neg_mean_squared_error"
+    )
+    pooled = np.mean((Y - ms.cross_val_predict(LinearRegression(), X[:, columns], Y, cv=5)) ** 2)
+    assert best.score > 1.01 * pooled
+    limit = best.score * (1 + mse.std(ddof=1) / math.sqrt(5) / pooled)
+    assert f"{limit:.6g}" in tw.select(X, Y, one_se=True, **options).notes[-1]
+
+
 @pytest.mark.filterwarnings("ignore::termwise.TermwiseWarning")
 def test_the_only_held_out_row_is_scored_though_its_level_is_new():
     data = {"y": [1.0, 3, 5], "g": ["a", "a", "b"]}

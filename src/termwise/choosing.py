@@ -16,6 +16,7 @@ from termwise.contracts import (
     HeldOutTable,
     Ints,
     Outcome,
+    Subset,
 )
 from termwise.design.design import Design
 from termwise.engine.base import Engine
@@ -131,8 +132,7 @@ def choose(job: Job, design: Design | None = None) -> Found:
             "rows. Give more rows, keep fewer terms or use another criterion."
         )
     if job.options.one_se:
-        errors = judge.engine.fold_errors(best.subset)
-        limit = best.score + errors.std(ddof=1) / np.sqrt(len(errors))
+        limit = max(_one_error_up(judge, best.subset), best.score)
         best = next(entries[0] for entries in by_size.values() if entries[0].score <= limit)
         notes.append(f"The smallest model within one standard error ({limit:.6g}) was chosen.")
     gap = problem.gap() if outcome.gap is None else outcome.gap
@@ -159,6 +159,15 @@ def choose(job: Job, design: Design | None = None) -> Found:
         interrupted=interrupted,
         notes=tuple(notes),
     )
+
+
+def _one_error_up(judge: Judge, subset: Subset) -> float:
+    """The model's score, had its mean held-out loss been one standard error higher."""
+    engine = judge.engine
+    assert engine.holdout is not None
+    errors, measures = engine.fold_errors(subset), engine.measure([subset])
+    more = errors.std(ddof=1) / np.sqrt(len(errors)) * engine.holdout.weight
+    return float(judge.scores(measures._replace(held_out=measures.held_out + more))[0])
 
 
 def _failures(engine: GlmEngine) -> list[str]:
