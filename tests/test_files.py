@@ -314,6 +314,9 @@ def test_a_header_in_another_letter_case(tmp_path):
         wanted, found = (termwise(*(w or f for w in words), "--json") for f in (clean, shouted))
         assert found.json == wanted.json
         assert "Column 'X' was read as 'x'" in found.err
+    wanted, found = (termwise("fit", shouted, f, "--export", "spreadsheet") for f in ("Y~X", "y~x"))
+    assert found.out == wanted.out
+    assert 'EXACT($B$1,"X")' in found.out
     assert "Unknown column 'x'" in termwise("fit", shouted, "Y ~ X + x").refusal
     shouted.write_text("y,Xy,xY\n" + rows)
     assert "Unknown column 'xy'" in termwise("fit", shouted, "y ~ xy").refusal

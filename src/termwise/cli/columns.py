@@ -31,6 +31,8 @@ class Columns(Mapping[str, Column]):
         self._counts = Counter(sheet.names)
         self._categorical: set[str] = set()
         self._made: dict[str, Column] = {}
+        self.read_as: dict[str, str] = {}
+        """From a header's name to the same in the letter case that was asked for."""
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._at)
@@ -85,15 +87,14 @@ class Columns(Mapping[str, Column]):
         wanted, spellings = dict.fromkeys([*names, *self.reading.text]), defaultdict(list)
         for own in self._at:
             spellings[own.casefold()].append(own)
-        read_as = {}
         for name in (name for name in wanted if name not in self._at):
             alike = spellings[name.casefold()]
             if len(alike) == 1 and alike[0] not in wanted:
-                read_as[alike[0]] = name
+                self.read_as[alike[0]] = name
                 warn(f"Column {alike[0]!r} was read as {name!r}.")
             elif name in self.reading.text:
                 raise unknown("column", name, self._at, " in --text")
-        self._at = {read_as.get(own, own): j for own, j in self._at.items()}
+        self._at = {self.read_as.get(own, own): j for own, j in self._at.items()}
 
     def _table(self, parts: Iterable[Part], labels: Collection[str] = ()) -> Table:
         """For a model with these parts, and other columns that may hold any `labels`."""

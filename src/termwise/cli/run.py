@@ -181,7 +181,9 @@ def _finish(
         model.save(keeping.save)
     if keeping.export:
         header = columns.sheet.names if keeping.export == "spreadsheet" else None
-        record["export"] = export(model.fitted, keeping.export, columns=header)
+        record["export"] = export(
+            model.fitted, keeping.export, columns=header, read_as=columns.read_as
+        )
     if showing.json:
         print(as_json(record))
     else:

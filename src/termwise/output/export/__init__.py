@@ -1,6 +1,6 @@
 """The fitted equation in forms that work without termwise."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from termwise.errors import TermwiseError, unknown
 from termwise.fitted import Fitted
@@ -22,10 +22,12 @@ def export(
     scale: str = "response",
     digits: int | None = None,
     columns: Sequence[str] | None = None,
+    read_as: Mapping[str, str] | None = None,
 ) -> str:
     """What `predict` computes on this `scale`.
 
-    `digits` rounds the coefficients in LaTeX. `columns` is the header row of a spreadsheet.
+    `digits` rounds the coefficients in LaTeX. `columns` is the header row of a spreadsheet, and
+    `read_as` has the model's name for any that it spells in another way.
     """
     if to not in TARGETS:
         raise unknown("export format", to, TARGETS)
@@ -58,5 +60,6 @@ def export(
     if to == "python":
         return python(tree, mean)
     if to == "spreadsheet":
-        return spreadsheet(tree, mean, fitted.variables if columns is None else list(columns))
+        header = fitted.variables if columns is None else list(columns)
+        return spreadsheet(tree, mean, header, read_as or {})
     return sql(tree, mean, SQLite() if to == "sqlite" else SQL())

@@ -82,11 +82,14 @@ class Spreadsheet(Notation):
         return super().spell(expr)
 
 
-def spreadsheet(tree: Equation, mean: Expr, header: Sequence[str]) -> str:
-    notation = Spreadsheet(header)
+def spreadsheet(
+    tree: Equation, mean: Expr, header: Sequence[str], read_as: Mapping[str, str]
+) -> str:
+    notation = Spreadsheet([read_as.get(own, own) for own in header])
+    spelt = dict(zip(notation.header, header, strict=True))
     names = [str(leaf.value) for leaf in tree.inputs]
     # Checking the header tells the reader which column is which, and catches a wrong order.
-    tests = [f"EXACT(${notation.column(name)}$1,{notation.text(name)})" for name in names]
+    tests = [f"EXACT(${notation.column(name)}$1,{notation.text(spelt[name])})" for name in names]
     tests += [notation.test(apply("present", leaf)) for leaf in tree.required]
     tests += [notation.test(domain) for _, domain in tree.domains]
     total = notation.mean(mean, " ".join(unsigned(notation.summands(tree.summands, 17))))
