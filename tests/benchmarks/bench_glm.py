@@ -1,7 +1,10 @@
-"""Logistic searches against R's `step` and `glm`."""
+"""Logistic searches against R's `step` and `glm`, scikit-learn and abess."""
 
 import numpy as np
-from harness import Result, r_timed, timed
+from harness import Result, installed, r_timed, timed
+from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
 
 import termwise as tw
 
@@ -42,7 +45,37 @@ def proof(criterion):
     return Result(work, seconds, "R glm, 1,000 fits", peer and 1000 * peer, 1, note)
 
 
+def forward_cv():
+    X, y = logistic(2000, 30, 8)
+    options = {"criterion": "cv(5, shuffle=False)", "search": "forward", "per_size": True}
+    model, seconds = timed(
+        lambda: tw.select(X, y, family="binomial", max_size=8, **options).by_size[8]
+    )
+    selector = SequentialFeatureSelector(
+        LogisticRegression(C=np.inf), n_features_to_select=8, cv=KFold(5), scoring="neg_log_loss"
+    )
+    _, peer = timed(lambda: selector.fit(X, y), warm=False)
+    assert {f"x{j}" for j in selector.get_support(indices=True)} == set(model.terms)
+    work = "Logistic forward to 8 of 30 by 5-fold CV, 2,000 rows"
+    return Result(work, seconds, "SequentialFeatureSelector", peer, 10)
+
+
+def wide():
+    X, y = logistic(1000, 10_000, 10)
+    best, seconds = timed(lambda: tw.select(X, y, family="binomial").best)
+    peer, note = None, f"{best.size} terms"
+    if installed("abess"):
+        import abess
+
+        fit, peer = timed(lambda: abess.LogisticRegression().fit(X, y), warm=False)
+        theirs = {f"x{j}" for j in np.flatnonzero(fit.coef_)}
+        note += f"; abess {len(theirs)}, with {len(theirs & set(best.terms))} in common"
+    return Result("Logistic defaults, 1,000 × 10,000", seconds, "abess", peer, 10, note)
+
+
 def run(long):
     yield stepwise()
+    yield forward_cv()
+    yield wide()
     yield proof("aic")
     yield proof("bic")
