@@ -40,21 +40,22 @@ class Holdout:
     def fits(self) -> int:
         """How many times a model is fitted again."""
         one_out = isinstance(self.splits, LeaveOneOut)
-        return int(self.scored.sum()) if one_out else max(len(list(self.folds())), 1)
+        return int(self.scored.sum()) if one_out else max(len(self.folds), 1)
 
     @property
     def has_spread(self) -> bool:
         """Whether there are several held-out losses, from which to get a standard error."""
         return self.fits > 1
 
-    def folds(self) -> Iterator[tuple[int, int]]:
+    @cached_property
+    def folds(self) -> list[tuple[int, int]]:
         """Each repeat and fold that has rows to score."""
-        if isinstance(self.splits, Folds):
-            for repeat, labels in enumerate(self.splits.labels):
-                for fold in np.unique(labels[self.scored[repeat]]):
-                    yield repeat, int(fold)
+        repeats = enumerate(self.splits.labels if isinstance(self.splits, Folds) else ())
+        return [
+            (r, int(fold)) for r, labels in repeats for fold in np.unique(labels[self.scored[r]])
+        ]
 
-    def trains(self, label: Ints | int, fold: int) -> Bools:
+    def trains(self, label: Ints, fold: int) -> Bools:
         """Whether rows with this label are fitted when `fold` is held out."""
         forward = isinstance(self.splits, Folds) and self.splits.forward
         return np.asarray((label < fold if forward else label != fold) & (label != UNUSED))

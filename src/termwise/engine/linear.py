@@ -133,7 +133,7 @@ class LinearEngine:
                 [
                     self._measure(self.factors, lists, slice(s, s + 1)).held_out[0]
                     / weights[(holdout.splits.labels[r] == fold) & holdout.scored[r]].sum()
-                    for s, (r, fold) in enumerate(holdout.folds(), start=1)
+                    for s, (r, fold) in enumerate(holdout.folds, start=1)
                 ]
             )
         b, root, _ = self.solve(subset)

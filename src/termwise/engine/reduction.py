@@ -119,11 +119,13 @@ def reduce(
     elif holdout and holdout.extra:
         tests = [triangle(augmented(holdout.extra, shift, design.intercept))]
     elif holdout:
-        for repeat, fold in holdout.folds():
-            used = [p for k, p in pieces.items() if k[0] == repeat and holdout.trains(k[1], fold)]
-            rows = np.vstack([whole[:0], *used])
-            # For many columns, a triangle costs more than it saves unless it halves the rows.
-            spared = rows.shape[1] > MANY_COLUMNS and len(rows) < 2 * rows.shape[1]
+        stacked = np.vstack(list(pieces.values()))
+        repeats, labels, _ = np.repeat(list(pieces), list(map(len, pieces.values())), axis=0).T
+        for repeat, fold in holdout.folds:
+            rows = stacked[(repeats == repeat) & holdout.trains(labels, fold)]
+            # A triangle would not repay its cost for one fit, or for many columns in few rows.
+            n, p = rows.shape
+            spared = subset is not None or (p > MANY_COLUMNS and n < 2 * p)
             trains.append(rows if spared else shrink(rows))
             tests.append(pieces[repeat, fold, True])
     return _standardise(_stack(trains), _stack(tests), shift, design, one_out)

@@ -57,7 +57,7 @@ def split(job: Job, sample: Sample, criterion: Criterion) -> Splitting:
             f"{registry.describe(criterion)} cuts no folds. Give a number of folds, a label for "
             'each row, or a criterion such as "loo".'
         )
-    return Splitting(holdout, holdout.splits.labels, list(holdout.folds()))
+    return Splitting(holdout, holdout.splits.labels, holdout.folds)
 
 
 def pooled(losses: Sequence[Floats], splitting: Splitting, sample: Sample) -> Error:

@@ -88,7 +88,7 @@ class GlmEngine:
 
     def measure(self, subsets: Sequence[Subset], anchor: Anchor | None = None) -> Measures:
         subsets = list(map(tuple, subsets))
-        deviance, df = self._training(subsets, anchor)
+        deviance, df = self._training(subsets, anchor, self.holdout is not None)
         self.failures.update(subsets[i] for i in np.flatnonzero(deviance == np.inf).tolist())
         held_out = [self._held_out_loss(s) if self.holdout else 0.0 for s in subsets]
         return Measures(deviance, df.astype(np.intp), np.array(held_out))
@@ -101,12 +101,12 @@ class GlmEngine:
 
     def deviance_floors(self, subsets: Sequence[Subset]) -> Floats:
         """Short of each deviance by far more than its fit could still gain."""
-        deviance, _ = self._training(list(map(tuple, subsets)), None)
+        deviance, _ = self._training(list(map(tuple, subsets)), None, False)
         deviance[deviance == np.inf] = 0
         return np.asarray(deviance - 100 * self.likelihood.tolerance(deviance)).clip(0)
 
-    def _training(self, subsets: list[Subset], anchor: Anchor | None) -> Floats:
-        """The deviances and the ranks."""
+    def _training(self, subsets: list[Subset], anchor: Anchor | None, folds: bool) -> Floats:
+        """The deviances and the ranks. With `folds`, those are fitted while each fit is at hand."""
         if len(self._known) > MOST_REMEMBERED:
             self._known, self._held_out = {}, {}
         known = self._known
@@ -116,6 +116,8 @@ class GlmEngine:
             batch = new[start : start + size]
             deviance, df, etas = self.fit_batch(batch, anchor)
             known.update(zip(batch, zip(deviance.tolist(), df, strict=True), strict=True))
+            for i in np.flatnonzero(deviance < np.inf).tolist() if folds else ():
+                self._held_out_loss(batch[i], etas[i])
             # Searches dwell near the best model, so it is the best place to start from.
             merit = deviance + 2 * np.array(df)
             if merit.min() < self._best[0]:
@@ -171,12 +173,15 @@ class GlmEngine:
         return about_means.T @ x[self._columns([subset]).items]
 
     @quietly
-    def fit(self, subset: Subset) -> Fit:
-        """From a start that the data alone set, so that the answer is repeatable."""
+    def fit(self, subset: Subset, eta: Floats | None = None) -> Fit:
+        """Without `eta`, from a start that the data alone set, so that the answer is repeatable."""
         # Rounding can pass for rank once the columns span all the rows.
         root = self._linear.solve(subset).root[:, : self.design.sample.n]
         q = self._orthonormal(self._x, subset, root)
-        start = first_guess(self.likelihood, q, self.design.intercept)
+        if eta is None:
+            start = first_guess(self.likelihood, q, self.design.intercept)
+        else:
+            start = q @ (self.likelihood.weights * eta)
         (b,), (deviance,) = newton(self.likelihood, q, start)
         return Fit(q, root, b, float(deviance) if deviance > self.likelihood.negligible else 0.0)
 
@@ -193,17 +198,19 @@ class GlmEngine:
         spread = np.linalg.inv(triangles(q, information[None])[0]) if len(q) else np.eye(0)
         return Solution(root @ b, root @ spread, deviance)
 
-    def _held_out_loss(self, subset: Subset) -> float:
+    def _held_out_loss(self, subset: Subset, eta: Floats | None = None) -> float:
         if subset not in self._held_out:
             predictable = np.isfinite(self._linear.measure([subset]).held_out[0])
-            self._held_out[subset] = self._fold_losses(subset)[0].sum() if predictable else np.inf
+            loss = self._fold_losses(subset, eta)[0].sum() if predictable else np.inf
+            self._held_out[subset] = loss
         return self._held_out[subset]
 
     @quietly
-    def _fold_losses(self, subset: Subset) -> Floats:
+    def _fold_losses(self, subset: Subset, near: Floats | None = None) -> Floats:
         """Each fold's held-out deviance, and its weight."""
         assert self.holdout is not None
-        q, root, b, deviance = self.fit(subset)
+        # Under separation the start would show in a test table's loss, though in no fold's.
+        q, root, b, deviance = self.fit(subset, None if self.holdout.extra else near)
         if deviance == np.inf:
             return np.array([[np.inf], [1.0]])
         if self.holdout.extra:

@@ -95,7 +95,7 @@ def _masks(holdout: Holdout) -> tuple[Bools, Bools]:
     if not isinstance(holdout.splits, Folds):
         scored = np.eye(holdout.scored.shape[1], dtype=bool)[holdout.scored[0]]
         return ~scored, scored
-    labels, folds = holdout.splits.labels, list(holdout.folds())
+    labels, folds = holdout.splits.labels, holdout.folds
     return (
         np.array([holdout.trains(labels[r], fold) for r, fold in folds]),
         np.array([(labels[r] == fold) & holdout.scored[r] for r, fold in folds]),
