@@ -10,7 +10,10 @@ from sklearn import model_selection as ms
 from sklearn.linear_model import LinearRegression
 
 import termwise as tw
+from termwise.choosing import pose
 from termwise.contracts import TRAIN
+from termwise.engine.reduction import reduce
+from termwise.job import prepare
 from termwise_criteria import CV, Holdout
 
 rng = np.random.default_rng(0)
@@ -146,6 +149,12 @@ def test_one_standard_error_rule(splitter):
     found = tw.select(X, Y, criterion=criterion, one_se=True)
     assert found.best.size == min(k for k, m in plain.by_size.items() if m.score <= limit)
     assert f"{limit:.6g}" in found.notes[-1]
+
+
+def test_many_folds_of_one_model_are_each_reduced():
+    rows = {"x": np.arange(600.0), "y": np.sin(np.arange(600))}
+    problem = pose(prepare("y ~ x", rows, criterion="loo", groups=np.arange(600) % 100))
+    assert reduce(problem.design, problem.judge.engine.holdout, (0,)).train.shape == (101, 2, 3)
 
 
 def test_the_standard_error_is_on_the_scale_of_the_score():

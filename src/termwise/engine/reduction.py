@@ -123,12 +123,15 @@ def reduce(
         repeats, labels, _ = np.repeat(list(pieces), list(map(len, pieces.values())), axis=0).T
         for repeat, fold in holdout.folds:
             rows = stacked[(repeats == repeat) & holdout.trains(labels, fold)]
-            # A triangle would not repay its cost for one fit, or for many columns in few rows.
-            n, p = rows.shape
-            spared = subset is not None or (p > MANY_COLUMNS and n < 2 * p)
-            trains.append(rows if spared else shrink(rows))
+            trains.append(shrink(rows) if _worth_shrinking(rows, subset is not None) else rows)
             tests.append(pieces[repeat, fold, True])
     return _standardise(_stack(trains), _stack(tests), shift, design, one_out)
+
+
+def _worth_shrinking(rows: Floats, one_fit: bool) -> bool:
+    """A triangle of few rows would not repay its cost for one fit, or for many columns."""
+    p: int = rows.shape[1]
+    return len(rows) >= p * (10 if one_fit else 2 if p > MANY_COLUMNS else 1)
 
 
 def _pieces(
