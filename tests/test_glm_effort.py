@@ -18,14 +18,14 @@ def table(family, n, p):
     return {"y": y, **{f"x{j}": column for j, column in enumerate(x.T)}}
 
 
-def assert_shortlisted(rows, start, **options):
+def assert_shortlisted(rows, start, more_than=0, **options):
     def compare(problem):
         cursor = problem.cursor(problem.find(start))
         kinds = {"add": True, "drop": True, "swap": "x7" in start}
         short, every = cursor.moves(**kinds, shortlist=True), cursor.moves(**kinds)
-        assert len(short) < len(every) / 3
-        assert short.best().subset == every.best().subset
-        assert short.best().score == pytest.approx(every.best().score, rel=1e-9)
+        assert len(short) < min(100, len(every) / 3)
+        assert len(every) > more_than
+        assert short.best() == every.best()
         cursor.apply(short.best())
 
     assert "x2" in tw.select("y ~ .", rows, search=compare, **options).best.terms
@@ -35,8 +35,8 @@ def assert_shortlisted(rows, start, **options):
 @pytest.mark.parametrize(
     ("n", "p", "start", "options"),
     [
-        (150, 1100, "x0 + x1", {}),
-        (400, 280, "x0 + x1 + x7 + x8", {}),
+        (150, 1100, "x0 + x1", {"more_than": 1000}),
+        (400, 280, "x0 + x1 + x7 + x8", {"more_than": 1000}),
         (2000, 20, "x0 + x1 + x7", {"criterion": "cv"}),
         (2000, 30, "x0 + x1 + x7", {"order": np.arange(2000)}),
         (150, 20, "x0 + x1 + x7", {"criterion": "loo"}),

@@ -89,7 +89,10 @@ def other_work(frame, folder):
     scoring = {"cv": KFold(10), "scoring": "neg_root_mean_squared_error"}
     ways = partial(tw.assess, "y ~ .", frame), partial(cross_val_score, estimator, X, y, **scoring)
     words = {"CSV": ["assess", file, "y ~ .", "--json"]}
-    yield compared("assess", frame, *ways, words)[1]
+    (ours, theirs, printed), result = compared("assess", frame, *ways, words)
+    assert np.isclose(ours.rmse, printed["errors"][0]["rmse"])
+    assert np.isclose(ours.rmse, -theirs.mean(), rtol=0.05)  # its folds are other ones
+    yield result
 
 
 def run(long):
