@@ -14,7 +14,7 @@ MUCH_WORK = 1_000_000
 """Rows times fits: about a tenth of a second."""
 SET_UP = 1_000
 """A fit costs this many rows more than it has."""
-FEWEST_RIVALS = 6
+FEWEST_RIVALS, MOST_RIVALS = 6, 40
 
 
 class Fitter(Protocol):
@@ -55,7 +55,7 @@ class GlmWalker:
         n, p = engine.design.sample.n, engine.design.width
         work = (n + SET_UP) * (1 + (holdout.fits if holdout else 0))
         # With fewer rows the estimates are worse, and the fits that check them are cheaper.
-        rivals = max(MUCH_WORK // 25 // work, FEWEST_RIVALS)
+        rivals = max(MOST_RIVALS * SET_UP // work, FEWEST_RIVALS)
         reducing = p / 20 + p * p / 3000 if p < n else 0  # as a number of fits
         if self._anchor is None or len(steps.add) < rivals + max(MUCH_WORK / work, reducing):
             return None

@@ -20,9 +20,9 @@ T = TypeVar("T")
 def working_engine(
     design: Design, x: Floats, anchor: Anchor, holdout: Holdout | None
 ) -> LinearEngine:
-    """`x` holds the design's columns, shaped (rows, columns)."""
+    """`x` holds the design's columns, shaped (rows, columns). A wide table takes no holdout."""
     working = _WorkingDesign(design, x, anchor)
-    if holdout or design.width < design.sample.n:
+    if design.width < design.sample.n:
         return _RoughEngine(working, holdout)
     return least_squares_engine(working)
 
