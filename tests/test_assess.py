@@ -242,6 +242,12 @@ def test_ctrl_c_in_one_fold_stops_them_all():
     assert len(calls) == 3
 
 
+def auc_within_folds(y, p, fold):
+    folds = [fold == k for k in np.unique(fold)]
+    pairs = [y[rows].sum() * (1 - y[rows]).sum() for rows in folds]
+    return np.average([metrics.roc_auc_score(y[rows], p[rows]) for rows in folds], weights=pairs)
+
+
 def test_binomial_scores_equal_scikit_learn_in_stratified_folds():
     births = tw.example("birthwt")
     found = tw.assess("low ~ lwt + smoke + ht", births, family="binomial", criterion="aic", folds=5)
@@ -249,7 +255,7 @@ def test_binomial_scores_equal_scikit_learn_in_stratified_folds():
     assert np.ptp(np.bincount(found.fold, y)) <= 1
     assert found.log_loss == pytest.approx(metrics.log_loss(y, p))
     assert found.brier == pytest.approx(metrics.brier_score_loss(y, p))
-    assert found.auc == pytest.approx(metrics.roc_auc_score(y, p))
+    assert found.auc == pytest.approx(auc_within_folds(y, p, found.fold))
     predicted, observed, count = found.calibration
     assert (np.diff(predicted) > 0).all() and count.sum() == 189
     assert observed @ count == pytest.approx(y.sum())
@@ -267,9 +273,9 @@ def test_successes_out_of_trials_score_as_their_trials_would():
     k = rng.binomial(n, 1 / (1 + np.exp(-x)))
     found = tw.assess("k ~ x", {"x": x, "k": k, "n": n}, family='binomial(trials="n")', folds=4)
     y = np.concatenate([np.arange(trials) < events for trials, events in zip(n, k, strict=True)])
-    p = np.repeat(found.predictions, n)
+    p, fold = np.repeat(found.predictions, n), np.repeat(found.fold, n)
     assert (found.log_loss, found.brier, found.auc) == pytest.approx(
-        (metrics.log_loss(y, p), metrics.brier_score_loss(y, p), metrics.roc_auc_score(y, p))
+        (metrics.log_loss(y, p), metrics.brier_score_loss(y, p), auc_within_folds(y, p, fold))
     )
 
 

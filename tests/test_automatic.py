@@ -44,7 +44,7 @@ def days(numbers):
         (1.3 ** np.arange(15), "x; log(x); poly(x, 2); ns(log(x), 2); ns(log(x), 3)"),
         (1.3 ** np.arange(15) - 1, "x; sqrt(x); poly(x, 2); ns(sqrt(x), 2); ns(sqrt(x), 3)"),
         (np.r_[-5:6, 999], "x; ns(x, 2, boundary=[-5.0, 5.0])"),
-        (days(np.arange(12)), "x; poly(x, 2)"),
+        (days(np.arange(12)), "x; trend(x, 2)"),
     ],
 )
 def test_the_shapes_on_offer(x, shapes):
@@ -209,7 +209,9 @@ def test_small_tables_keep_their_obvious_terms(rng):
 
 
 def test_the_score_is_the_stated_formula():
-    best = tw.select("mpg ~ wt + hp + drat + disp + qsec", tw.example("mtcars"), max_size=2).best
+    x = np.random.default_rng(0).uniform(size=(32, 5))
+    noise = np.resize([0.1, -0.1], 32)  # of one size, so that no term is charged for its spread
+    best = tw.select(x, x[:, 0] + x[:, 1] + noise, max_size=2).best
     penalty = (4 * np.log(32) + np.log(10)) * 32 / 29  # K = 4, and C(5, 2) = 10
     assert best.score == approx(best.aic - 2 * 4 + penalty)
 
@@ -246,7 +248,7 @@ def test_a_binary_response_pays_two_rows_a_column():
 def test_the_floor_is_finite_and_rises_with_the_deviance(rng, family, most):
     X = rng.normal(size=(60, 6))
     context = pose(prepare(X, rng.poisson(3, 60).clip(max=most), family=family)).context
-    deviance = np.linspace(1, 300, 200)  # on both sides of n, where a dispersion sets in
+    deviance = np.linspace(1, 300, 200)
     fits = Fits(deviance, -deviance / 2, np.full(200, 3), np.zeros(200))
     floor = Auto().floor(fits, context)
     assert (np.diff(floor) > 0).all()

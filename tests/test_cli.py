@@ -189,8 +189,9 @@ def test_refusals(arguments, message):
 
 
 def test_messages_name_flags_and_warnings_are_plain_lines():
-    gappy = b"y,x\n1,1\n2,\n4,3\n3,\n5,7\n"
-    assert "--missing drop" in termwise("fit", "-", "y ~ x", stdin=gappy).refusal
+    counted = b"y,x,w\n1,1,3\n0,2,1\n1,3,2\n0,5,9\n"
+    arguments = "select", "-", "y ~ x", "--family", "binomial", "--weights", "w"
+    assert "--weighting frequency" in termwise(*arguments, stdin=counted).refusal
     ran = termwise("select", "-", "mpg ~ wt", stdin=b"Cars \x1b[2J\n" + CARS_CSV)
     assert ran.status == 0
     (line,) = ran.err.splitlines()

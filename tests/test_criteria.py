@@ -78,7 +78,7 @@ def test_repeats_differ_and_pool():
     assert score("cv", seed=1) != score("cv", seed=2)
 
 
-@pytest.mark.parametrize("criterion", ["auto", "cv(3)", "loo", "holdout"])
+@pytest.mark.parametrize("criterion", ["cv(3)", "loo", "holdout"])
 def test_groups_are_never_split(criterion):
     labels = folds_of(criterion, groups=SITE).labels[0]
     assert all(len(set(labels[site == SITE])) == 1 for site in range(9))
@@ -86,7 +86,7 @@ def test_groups_are_never_split(criterion):
     assert score(criterion, groups=SITE) == approx(wanted)
 
 
-@pytest.mark.parametrize("criterion", ["auto", "cv(3)", "holdout"])
+@pytest.mark.parametrize("criterion", ["cv(3)", "holdout"])
 def test_only_the_past_predicts(criterion):
     labels = folds_of(criterion, order=SITE).labels[0]
     tests = [labels == k for k in set(labels) - {TRAIN}]
@@ -111,6 +111,11 @@ def test_the_best_charged_score_is_proved():
     found = tw.select(X, Y, criterion="cv(5, shuffle=False, gamma=1)", search="exhaustive")
     assert found.optimal
     assert found.best.score == approx(wanted)
+
+
+@pytest.mark.parametrize("role", ["groups", "order"])
+def test_the_default_cuts_the_folds_of_cv(role):
+    assert (folds_of("auto", **{role: SITE}).labels == folds_of("cv", **{role: SITE}).labels).all()
 
 
 @pytest.mark.parametrize("role", ["groups", "order"])

@@ -44,7 +44,7 @@ def test_equals_statsmodels(table, family, extras):
     y = "count" if family == "poisson" else "yes"
     formula = f"{y} ~ a + b" + " + offset(shift)" * ("offset" in extras) + " - 1" * ("no" in extras)
     weights = table["w"] if "weights" in extras else None
-    model = tw.fit(formula, table, family=family, weights=weights)
+    model = tw.fit(formula, table, family=family, weights=weights, weighting="frequency")
     x = table[["a", "b"]] if "no" in extras else sm.add_constant(table[["a", "b"]])
     offset = table["shift"] if "offset" in extras else None
     peer = sm.GLM(table[y], x, PEERS[family], offset, freq_weights=weights).fit(tol=1e-14)
@@ -54,7 +54,8 @@ def test_equals_statsmodels(table, family, extras):
     for name, values in zip(("estimate", "se", "z", "p", "lower", "upper"), wanted, strict=True):
         assert rows[name] == approx(list(values), rel=1e-6, abs=1e-9)
     assert (model.deviance, model.loglik, model.aic) == approx((peer.deviance, peer.llf, peer.aic))
-    assert model.residuals == approx(peer.resid_deviance.to_numpy(), abs=1e-6)
+    weighted = peer.resid_deviance * np.sqrt(1 if weights is None else weights)  # as R has them
+    assert model.residuals == approx(weighted.to_numpy(), abs=1e-6)
     assert model.leverage().sum() == approx(model.df)
     assert model.rss == approx(((1 if weights is None else weights) * peer.resid_response**2).sum())
     limits = peer.get_prediction(x, offset=offset).summary_frame().drop(columns="mean_se")
@@ -174,7 +175,8 @@ def test_complete_separation_names_only_its_cause(table, family):
     table["y"] = table["a"] > 0.1
     with pytest.warns(TermwiseWarning, match="Separation by 'a': 120 of 120 rows"):
         model = tw.fit("y ~ b + a + shift", table, family=family)
-    assert (model.separated, model.deviance) == (["a"], 0)
+    assert model.separated == ["a"]
+    assert model.deviance > 1 and max(map(abs, model.coef.values())) < 100
     assert "Separation by 'a'" in str(model.summary())
 
 
@@ -191,14 +193,17 @@ def test_a_level_without_events_leaves_the_rest_of_the_fit_alone(table, family, 
     with pytest.warns(TermwiseWarning, match="Separation by 'g': 6 of 120 rows"):
         model = tw.fit("yes ~ a + g", table, family=family)
     rest = tw.fit("yes ~ a + g", table[6:], family=family)
-    assert (model.deviance, model.coef["a"]) == approx((rest.deviance, rest.coef["a"]), rel=1e-9)
-    assert model.coef_table()["se"][1] == approx(rest.coef_table()["se"][1], rel=1e-6)
+    se = rest.coef_table()["se"][1]
+    assert model.coef["a"] == approx(rest.coef["a"], abs=se / 2)  # Firth's shrink it a little
+    assert model.coef_table()["se"][1] == approx(se, rel=0.1)
+    assert 0.01 < model.predict(table[:6]).mean() < 0.15
 
 
 def test_separation_converges_though_rows_run_off_at_different_speeds():
     rows = {"x": [0, -1, -1, -50, -700, 0], "y": [1, 0, 0, 0, 0, 1]}
     with pytest.warns(TermwiseWarning, match="Separation by 'x': 4 of 6 rows"):
-        assert tw.fit("y ~ x", rows, family="poisson").deviance == 0
+        found = tw.select("y ~ x", rows, family="poisson", criterion="aic", keep="x")
+    assert found.table()["deviance"] == [0]
 
 
 def test_near_certain_rows_are_not_separation(table):

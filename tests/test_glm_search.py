@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import gammaln
+from sklearn.linear_model import LogisticRegression
 
 import termwise as tw
 from reference import cases, dataset
@@ -125,10 +126,19 @@ def test_exhaustive_equals_brute_force(family, criterion, n, strength, dependent
     models = [tw.fit(formula, rows, family=family) for formula in formulas]
     found = tw.select("y ~ .", rows, family=family, criterion=criterion, search="exhaustive")
     assert found.optimal
-    assert found.best.score == approx(min(getattr(m, criterion) for m in models), rel=1e-8)
+    # A separated model is reported at Firth's estimates, and scored by the likelihood's limit.
+    named = {"family": family, "criterion": criterion}
+    alone = [
+        tw.select("y ~ .", rows, keep=m.terms, max_size=len(m.terms), **named)
+        for m in models
+        if m.separated
+    ]
+    limits = iter(one.table()["deviance"][-1] for one in alone)
+    deviances = np.array([next(limits) if m.separated else m.deviance for m in models])
+    scores = [getattr(m, criterion) - m.deviance for m in models] + deviances
+    assert found.best.score == approx(min(scores), rel=1e-8)
 
     floors = pose(prepare("y ~ .", rows, family=family)).deviance_floors(subsets)
-    deviances = np.array([model.deviance for model in models])
     assert (floors <= deviances).all()
     assert floors == approx(deviances, rel=1e-7, abs=1e-6)
 
@@ -154,7 +164,13 @@ def test_held_out_deviance(name):
         (Holdout(test=rows[30:]), rows[:30], np.where(each < 30, -1, 0)),
     ]:
         found = tw.select(
-            formula, train, family=name, weights="w", criterion=criterion, keep="x0 + x1"
+            formula,
+            train,
+            family=name,
+            weights="w",
+            weighting="sampling",
+            criterion=criterion,
+            keep="x0 + x1",
         )
         assert found.best.score == approx(held_out_by_hand(rows, family, labels), rel=1e-7)
 
@@ -163,7 +179,14 @@ def test_held_out_deviance(name):
 def test_each_fold_has_the_loss_of_its_own_fit(name):
     rows = simulated(name, 600).assign(w=np.arange(600) % 3 + 1)
     family, labels = getattr(sm.families, name.title())(), np.arange(600) // 150
-    job = prepare("y ~ x0 + x1 + offset(x2)", rows, family=name, weights="w", criterion=CV(labels))
+    job = prepare(
+        "y ~ x0 + x1 + offset(x2)",
+        rows,
+        family=name,
+        weights="w",
+        weighting="sampling",
+        criterion=CV(labels),
+    )
     wanted = [held_out_by_hand(rows, family, np.where(labels == f, 0, -1)) for f in range(4)]
     assert pose(job).judge.engine.fold_errors((0, 1)) == approx(wanted, rel=1e-9)
 
@@ -174,8 +197,10 @@ def test_a_separated_fit_does_not_leak_into_its_folds():
     cars = pd.DataFrame(tw.example("mtcars"))
     job = prepare("am ~ wt + qsec", cars, family="binomial", criterion="loo")
     missed = pose(job).judge.engine.fold_errors((0, 1)) > 2 * np.log(2)
-    fits = (tw.fit("am ~ wt + qsec", cars.drop(index=i), family="binomial") for i in range(32))
-    wanted = [abs(fit.predict(cars)[i] - cars.am[i]) > 0.5 for i, fit in enumerate(fits)]
+    x, wanted = cars[["wt", "qsec"]].to_numpy(), []
+    for i in range(32):
+        fit = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10, max_iter=200)
+        wanted.append(fit.fit(np.delete(x, i, 0), cars.am.drop(i)).predict(x)[i] != cars.am[i])
     assert missed.tolist() == wanted
     assert sum(wanted) == 3
 

@@ -19,6 +19,7 @@ CALLS = {
     "ns": ["ns(1)", "ns(4)"],
     "piecewise": ["piecewise(3)", "piecewise(3, degree=1)"],
     "poly": ["poly(1)", "poly(5)"],
+    "trend": ["trend(1)", "trend(4)"],
     "binomial": ["binomial", 'binomial(link="probit")'],
 }
 BUILT_IN = [

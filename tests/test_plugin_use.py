@@ -62,6 +62,7 @@ TERMS = {
     "fourier": "fourier(z, range(1, 3), 20)",
     "month": "month(day)",
     "ns": "ns(z, range(1, 4))",
+    "trend": "trend(z, range(1, 4))",
     "piecewise": "piecewise(z, range(2, 5))",
     "poly": "poly(z, range(1, 4))",
     "weekday": "weekday(day)",

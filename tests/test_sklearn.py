@@ -127,7 +127,7 @@ def test_missing_values():
         (TermwiseRegressor("hp ~ ."), None, "X must not hold it"),
         (TermwiseRegressor("hpp"), None, "Did you mean 'hp'"),
         (TermwiseRegressor(weighting="precise"), None, "Did you mean 'precision'"),
-        (TermwiseRegressor(), np.full(32, 1e9), 'weighting="precision"'),
+        (TermwiseRegressor(criterion="cv"), np.full(32, 1e9), "folds or resamples"),
         (TermwiseRegressor(), -COUNTS, "negative"),
         (TermwiseClassifier(family="poisson"), None, "not for two classes"),
     ],

@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import termwise as tw
-import termwise_bases
 from termwise.contracts import Basis
 from termwise.fitted import Fitted
 from termwise.output.storage import checksum
@@ -46,7 +45,9 @@ def test_a_model_comes_back_identical(name, file):
 
 
 def test_every_field_is_saved(file):
-    chosen = tw.select("ill ~ x + z", rows(), family="binomial", weights="k").best.fitted
+    chosen = tw.select(
+        "ill ~ x + z", rows(), family="binomial", weights="k", weighting="sampling"
+    ).best.fitted
     fitted = attrs.evolve(
         chosen, left_out={"why": 2}, notes=("é\n",), separated=("x",), loglik=np.inf, score=np.nan
     )
@@ -67,7 +68,7 @@ def test_the_file_does_not_grow_with_the_rows(file):
     assert sizes[1] < 1.1 * sizes[0]
 
 
-@pytest.mark.parametrize("name", [*termwise_bases.termwise_bases(), "marked", "logistic"])
+@pytest.mark.parametrize("name", [file.stem for file in sorted(SAVED.glob("*.json"))])
 def test_version_1_files_still_predict(name):
     kept = pd.read_csv(SAVED / "predictions.csv", parse_dates=["day"])
     np.testing.assert_allclose(
@@ -127,7 +128,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         (lambda text: text.replace('"n": 120', '"n": 121'), "checksum"),
         (lambda text: text.replace('"n": 120', '"n": "many"'), "'n' holds 'many'"),
         (lambda text: text.replace('"root"', '"rot"'), "'root' is missing"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 9'), "version 9.*Upgrade"),
         (lambda text: text.replace('"gaussian"', '"tweedy"'), "family 'tweedy'"),
         (
             lambda text: text.replace('"ns", "package": "termwise', '"gone", "package": "extra'),

@@ -6,11 +6,13 @@ from termwise_bases.fourier import Fourier
 from termwise_bases.piecewise import Piecewise
 from termwise_bases.poly import Poly
 from termwise_bases.splines import BSpline, NaturalSpline
-from termwise_bases.transforms import Center, Exp, Log, Sqrt
+from termwise_bases.transforms import Center, Clamp, Exp, Log, Sqrt
+from termwise_bases.trend import Trend
 
 __all__ = [
     "BSpline",
     "Center",
+    "Clamp",
     "Exp",
     "Factor",
     "Fourier",
@@ -20,6 +22,7 @@ __all__ = [
     "Piecewise",
     "Poly",
     "Sqrt",
+    "Trend",
     "Weekday",
 ]
 
@@ -31,6 +34,7 @@ def termwise_bases() -> dict[str, type[Basis]]:
     return {
         "bs": BSpline,
         "center": Center,
+        "clamp": Clamp,
         "exp": Exp,
         "factor": Factor,
         "fourier": Fourier,
@@ -40,5 +44,6 @@ def termwise_bases() -> dict[str, type[Basis]]:
         "piecewise": Piecewise,
         "poly": Poly,
         "sqrt": Sqrt,
+        "trend": Trend,
         "weekday": Weekday,
     }

@@ -25,6 +25,10 @@ class _Indicators(Basis):
         if not (isinstance(self.reference, str | bool | None) or is_number(self.reference)):
             raise TermwiseError(f"reference must be one level, not {self.reference!r}.")
 
+    @property
+    def has_levels(self) -> bool:
+        return True
+
     @abstractmethod
     def _labels(self, x: Any) -> Labels: ...
 

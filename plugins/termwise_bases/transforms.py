@@ -1,10 +1,12 @@
 """Bases of one column: a function of x."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from attrs import field, frozen
 
 from termwise.contracts import Basis, Floats, State, TermwiseError
-from termwise.contracts.expr import Expansion, Expr, exp, log, sqrt
+from termwise.contracts.expr import Expansion, Expr, clamp, exp, log, sqrt
 from termwise_bases.options import check_number
 
 
@@ -95,3 +97,20 @@ class Center(Basis):
 
     def expressions(self, x: Expr, state: State) -> list[Expr]:
         return [x - float(state["mean"])]
+
+
+@frozen
+class Clamp(Basis):
+    """`clamp(x)` is x, held to its training range. Its coefficient is named for x."""
+
+    def learn(self, x: Floats, *, constant_in_model: bool) -> State:
+        return {"low": float(x.min()), "high": float(x.max())}
+
+    def columns(self, x: Floats, state: State) -> Floats:
+        return np.clip(x, float(state["low"]), float(state["high"]))[:, None]
+
+    def names(self, variables: Sequence[str], state: State) -> Sequence[str]:
+        return variables
+
+    def expressions(self, x: Expr, state: State) -> list[Expr]:
+        return [clamp(x, float(state["low"]), float(state["high"]))]

@@ -2,13 +2,13 @@
 
 from termwise.contracts import hookimpl
 from termwise_criteria.auto import Auto
-from termwise_criteria.guarded import GuardedBIC
+from termwise_criteria.guarded import GuardedBIC, GuardedCV
 from termwise_criteria.held_out import CV, LOO, Holdout
 from termwise_criteria.penalised import AIC, BIC, EBIC, GCV, RMSE, AdjR2, AICc, BICc, Cp
 
 __all__ = [
     "AIC", "BIC", "CV", "EBIC", "GCV", "LOO", "RMSE",
-    "AICc", "AdjR2", "Auto", "BICc", "Cp", "GuardedBIC", "Holdout",
+    "AICc", "AdjR2", "Auto", "BICc", "Cp", "GuardedBIC", "GuardedCV", "Holdout",
 ]  # fmt: skip
 
 TERMWISE_CONTRACT = 1
@@ -28,6 +28,7 @@ def termwise_criteria() -> dict[str, type]:
         "ebic": EBIC,
         "gcv": GCV,
         "guarded_bic": GuardedBIC,
+        "guarded_cv": GuardedCV,
         "holdout": Holdout,
         "loo": LOO,
         "rmse": RMSE,

@@ -66,19 +66,22 @@ class CV(HeldOut):
             raise TermwiseError(f"cv needs 2 folds or more, not {self.folds!r}.")
         if context.order is not None:
             return Folds(_in_time(context, int(self.folds)), forward=True)
+        units = _units(context) if self.shuffle else context.groups
         repeats = range(self.repeats if self.shuffle else 1)
         orders = (context.shuffled(r) if self.shuffle else np.arange(context.n) for r in repeats)
-        return Folds(np.array([_deal(context, rows, int(self.folds)) for rows in orders]))
+        return Folds(np.array([_deal(context, rows, int(self.folds), units) for rows in orders]))
 
 
 @frozen
 class LOO(HeldOut):
-    """Leave-one-out cross-validation. With `groups=`, each group is left out in turn."""
+    """Leave-one-out cross-validation. A group, or a row with its copies, is left out whole."""
 
     def splits(self, context: Context) -> Splits:
         if context.order is not None:
             raise TermwiseError("loo would predict the past from the future. With order=, use cv.")
-        return LeaveOneOut() if context.groups is None else Folds(context.groups)
+        units = _units(context)
+        few_copies = context.groups is None and (units is None or units.max() > 0.95 * context.n)
+        return LeaveOneOut() if few_copies or units is None else Folds(units)
 
 
 @frozen
@@ -91,14 +94,17 @@ class Holdout(HeldOut):
     def splits(self, context: Context) -> Splits:
         if self.test is not None:
             return HeldOutTable(self.test)
-        time: Any = (
-            _times(context) if context.order is not None else _turns(context, context.shuffled(0))
-        )
-        if context.strata is not None and context.groups is None and context.order is None:
-            counts = np.bincount(context.strata)
-            time = ((time - (np.cumsum(counts) - counts)[context.strata]) + 0.5) / counts[
-                context.strata
-            ]
+        time: Any
+        if context.order is not None:
+            time = _times(context)
+        else:
+            time = _turns(context, context.shuffled(0), _units(context))
+            if context.strata is not None and context.groups is None:
+                # Each stratum's turns are spread from 0 to 1, so one cut takes a share of each.
+                ends = np.zeros(context.strata.max() + 1, dtype=np.intp)
+                np.maximum.at(ends, context.strata, time + 1)
+                counts = np.diff(ends, prepend=0)
+                time = (time - (ends - counts)[context.strata] + 0.5) / counts[context.strata]
         cut = np.sort(time)[min(round(context.n * (1 - self.share)), context.n - 1)]
         held = time >= cut if cut > time.min() else time > cut
         if not held.any():
@@ -106,28 +112,33 @@ class Holdout(HeldOut):
         return Folds(np.where(held, 0, TRAIN))
 
 
-def _turns(context: Context, rows: Ints) -> Ints:
-    """Each row's turn, given an order of rows. A group shares one; strata come one by one."""
-    if context.groups is not None:
-        first = np.unique(context.groups[rows], return_index=True)[1]
-        return np.asarray(np.argsort(np.argsort(first))[context.groups])
-    if context.strata is not None:
+def _units(context: Context) -> Ints | None:
+    """Codes for the rows that must share a fold."""
+    return context.copies() if context.groups is None else context.groups
+
+
+def _turns(context: Context, rows: Ints, units: Ints | None) -> Ints:
+    """Each row's turn, given an order of rows. A unit shares one; strata come one by one."""
+    if context.strata is not None and context.groups is None:
         rows = rows[np.argsort(context.strata[rows], kind="stable")]
+    if units is not None:
+        first = np.unique(units[rows], return_index=True)[1]
+        return np.asarray(np.argsort(np.argsort(first))[units])
     turns = np.empty_like(rows)
     turns[rows] = np.arange(context.n, dtype=rows.dtype)
     return turns
 
 
-def _deal(context: Context, rows: Ints, folds: int) -> Ints:
+def _deal(context: Context, rows: Ints, folds: int, units: Ints | None) -> Ints:
     """Consecutive runs, as scikit-learn's KFold cuts them; strata are dealt round instead."""
-    turns = _turns(context, rows)
-    units = int(turns.max()) + 1
-    if units < 2:
+    turns = _turns(context, rows, units)
+    count = int(turns.max()) + 1
+    if count < 2:
         raise TermwiseError("cv needs at least two rows, and two groups if groups= is given.")
-    folds = min(folds, units)
+    folds = min(folds, count)
     if context.strata is not None and context.groups is None:
         return turns % folds
-    sizes = units // folds + (np.arange(folds) < units % folds)
+    sizes = count // folds + (np.arange(folds) < count % folds)
     return np.repeat(np.arange(folds, dtype=turns.dtype), sizes)[turns]
 
 

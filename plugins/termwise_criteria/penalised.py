@@ -45,6 +45,11 @@ def log_models(context: Context, count: int) -> Floats:
     return np.cumsum(np.log(np.maximum(ratios, 1)) * (size > 0))
 
 
+def size_cap(n: int) -> int:
+    """Among many candidates, noise alone fits well enough to win past about n / log n columns."""
+    return max(int(n / math.log(max(n, 3))), 1)
+
+
 @frozen
 class AIC(Rising):
     """Akaike's criterion: -2 log L + 2K."""
@@ -86,9 +91,7 @@ class EBIC(Rising):
     small_sample: bool = False
 
     def max_size(self, context: Context) -> int | None:
-        """Past about n / log n columns, noise alone fits well enough to win."""
-        cap = max(int(context.n / math.log(max(context.n, 3))), 1)
-        return cap if 2 * context.n_candidates > context.n else None
+        return size_cap(context.n) if 2 * context.n_candidates > context.n else None
 
     def score(self, fits: Fits, context: Context) -> Floats:
         base = BICc() if self.small_sample else BIC()

@@ -13,6 +13,7 @@ from termwise_searches.exhaustive.work import (
     holds_out,
     more_models_than,
 )
+from termwise_searches.restarts import restart
 
 WORK = 1e8
 """Operations, scaled to be about a nanosecond each."""
@@ -32,11 +33,14 @@ class Auto(Search):
         if outcome := offer_all(problem):
             return outcome
         path, budget = climb(problem), WORK * self.effort
-        if _is_hopeless(problem, budget) or not problem.spend(0):
-            return Outcome(path=path)
-        if any(term.needs for term in problem.terms) and has_alternatives(problem.terms):
-            budget /= 5  # the bounds are weak here: a proof comes quickly or not at all
-        return evolve(prove(problem, budget=budget), path=path)
+        outcome = Outcome()
+        if not _is_hopeless(problem, budget) and problem.spend(0):
+            if any(term.needs for term in problem.terms) and has_alternatives(problem.terms):
+                budget /= 5  # the bounds are weak here: a proof comes quickly or not at all
+            outcome = prove(problem, budget=budget)
+        if outcome.gap is None and problem.spend(0):
+            restart(problem, path)
+        return evolve(outcome, path=path)
 
 
 def _is_hopeless(problem: Problem, budget: float) -> bool:
@@ -48,4 +52,4 @@ def _is_hopeless(problem: Problem, budget: float) -> bool:
     if columns**3 > budget / 50 and more_models_than(5 * budget, problem):
         return True
     # The bounds for held-out loss read all the rows.
-    return problem.context.n * columns**2 > budget and holds_out(problem)
+    return len(problem.context.y) * columns**2 > budget and holds_out(problem)

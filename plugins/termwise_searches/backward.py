@@ -1,5 +1,7 @@
 """Backward elimination."""
 
+import math
+
 from attrs import frozen
 
 from termwise.contracts import Outcome, Problem, TermwiseError
@@ -13,7 +15,7 @@ class Backward(Stepwise):
     def run(self, problem: Problem) -> Outcome:
         full, n = problem.largest(), problem.context.n
         size = sum(len(problem.terms[t].columns) for t in full)
-        if self.start is None and size >= n and problem.cursor(full).df >= n:
+        if self.start is None and size >= n and problem.cursor(full).score == math.inf:
             raise TermwiseError(
                 f"backward starts from the full model, whose {size} columns fit {n} rows exactly. "
                 "Use forward or hybrid, or give backward(start=...)."

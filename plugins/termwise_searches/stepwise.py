@@ -11,9 +11,15 @@ from termwise.contracts import Cursor, Move, Outcome, Problem, Search, Subset, T
 _POSITIVE = validators.optional(validators.ge(0))
 
 
+def _terms(search: object, attribute: object, value: str | Sequence[str] | None) -> None:
+    names = value if isinstance(value, Sequence) else [value]
+    if value is not None and not all(isinstance(name, str) for name in names):
+        raise TermwiseError(f"start takes terms in quotes, such as 'a + b', not {value!r}")
+
+
 @frozen(kw_only=True)
 class Stepwise(Search):
-    start: str | Sequence[str] | None = None
+    start: str | Sequence[str] | None = field(default=None, validator=_terms)
     """The terms to start from."""
     min_gain: float = field(default=0.0, validator=validators.ge(0))
     """Stop when a step would lower the score by less than this."""

@@ -1,16 +1,17 @@
 """`fit`, `select` and the studies: from the caller's arguments to a job, and its result."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from termwise.contracts import Criterion, Search
 from termwise.design.frames import refuse_reordered
-from termwise.design.sample import Missing
-from termwise.errors import TermwiseError, TermwiseWarning, check_whole, unknown
+from termwise.design.gaps import Missing
+from termwise.design.weights import Weighting
+from termwise.errors import TermwiseError, check_whole, unknown, warn
 from termwise.fitting import fit_all
 from termwise.job import Options, prepare
 from termwise.model import Model
+from termwise.sandwich import Errors
 from termwise.selection import Selection
 from termwise.studies import assessing, decomposing, tallying
 from termwise.studies.folds import folding
@@ -29,15 +30,19 @@ def fit(
     *,
     family: Any = "gaussian",
     weights: Any = None,
+    weighting: Weighting = "auto",
     missing: Missing = "auto",
+    groups: Any = None,
+    order: Any = None,
+    errors: Errors = "auto",
     **others: Any,
 ) -> Model:
     """Fit one model, with no search: `fit("y ~ poly(x, 2)", table)` or `fit(X, y)`."""
+    given = {"family": family, "weights": weights, "weighting": weighting, "missing": missing}
+    given |= {"groups": groups, "order": order}
     for name in others:
-        raise unknown("option", name, ["family", "weights", "missing"], " of fit")
-    fitted, design = fit_all(
-        prepare(formula, data, family=family, weights=weights, missing=missing)
-    )
+        raise unknown("option", name, [*given, "errors"], " of fit")
+    fitted, design = fit_all(prepare(formula, data, searching=False, **given), errors)
     return Model(fitted, design.sample)
 
 
@@ -58,6 +63,7 @@ def select(
     interactions: bool | Sequence[str] = False,
     family: Any = "gaussian",
     weights: Any = None,
+    weighting: Weighting = "auto",
     missing: Missing = "auto",
     groups: Any = None,
     order: Any = None,
@@ -87,7 +93,7 @@ def select(
         procedure, held = set_aside(procedure, holdout)
     found, curve = run(procedure, procedure.workers())
     for note in found.engine.holdout.notes if found.engine.holdout else ():
-        warnings.warn(note, TermwiseWarning, stacklevel=2)
+        warn(note)
     return Selection(found, procedure, curve, held)
 
 

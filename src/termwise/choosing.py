@@ -1,12 +1,12 @@
 """Runs one search: from a job to what was found, as plain data."""
 
 import time
-import warnings
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from termwise.contracts import (
     Context,
@@ -19,18 +19,20 @@ from termwise.contracts import (
     Subset,
 )
 from termwise.design.design import Design
+from termwise.design.sample import A_GAP, Sample
+from termwise.design_effects import design_effects
 from termwise.engine.base import Engine
 from termwise.engine.board import Entry
 from termwise.engine.glm import GlmEngine
-from termwise.engine.holdout import hold_rows, hold_table
+from termwise.engine.holdout import by_piece, hold_rows, hold_table
 from termwise.engine.judge import Judge
 from termwise.engine.problem import IllegalModel, SearchProblem
 from termwise.engine.space import Space
-from termwise.errors import TermwiseError, TermwiseWarning
+from termwise.errors import TermwiseError, passing_refusals, warn, without_warnings
 from termwise.fitted import Fitted
 from termwise.fitting import engine_for, fit_subset, separated
 from termwise.job import Job
-from termwise.preparing import prepared
+from termwise.preparing import charges_of, prepared
 from termwise.progress import search_progress
 from termwise.registry import broken, describe
 
@@ -53,8 +55,22 @@ class Found:
     notes: tuple[str, ...]
 
     def fitted(self, entry: Entry) -> Fitted:
-        chosen = {"criterion": describe(self.criterion), "score": entry.score}
-        return fit_subset(self.job, self.design, self.engine, entry.subset, False, **chosen)
+        return self.model(entry)[0]
+
+    def model(self, entry: Entry) -> tuple[Fitted, Sample]:
+        """A model with its rows. Gaps in the columns that it does not use have no say in either."""
+        chosen: dict[str, Any] = {"criterion": describe(self.criterion), "score": entry.score}
+        job, design, engine, subset = self.job, self.design, self.engine, entry.subset
+        searched = design.sample
+        if job.options.missing == "auto" and (searched.marks_gaps or A_GAP in searched.left_out):
+            own_job = job.of_terms(design, subset)
+            own = own_job.design()
+            if own.sample.n != searched.n:
+                others = {k: count for k, count in searched.left_out.items() if k != A_GAP}
+                own.sample = evolve(own.sample, left_out={**own.sample.left_out, **others})
+                design, engine = own, engine_for(own_job, own)
+                subset = tuple(range(len(own.terms)))
+        return fit_subset(job, design, engine, subset, False, **chosen), design.sample
 
     def terms(self, entry: Entry) -> list[str]:
         return [self.design.terms[t].name for t in entry.subset]
@@ -66,15 +82,27 @@ def pose(job: Job, design: Design | None = None) -> SearchProblem:
     deadline = None if options.time_limit is None else time.monotonic() + options.time_limit
     design = design or job.design()
     engine = engine_for(job, design)
-    context = _context(job, design, engine)
-    criterion, splits, cap = prepared(options.criterion, context)
+    context = _context(job, design.sample, design, engine)
+    sample = design.sample
+
+    def by_case() -> Context:
+        return (
+            context if sample.frequencies is None else _context(job, sample.cases(), design, engine)
+        )
+
+    criterion, splits, cap = prepared(options.criterion, context, by_case)
     if isinstance(splits, HeldOutTable):
-        engine = engine.holding_out(hold_table(splits, design.chunk_of(job.sample_of(splits.data))))
+        held = design.chunk_of(job.sample_of(splits.data, sample))
+        engine = engine.holding_out(hold_table(splits, held))
     elif splits is not None:
-        engine = engine.holding_out(hold_rows(splits, design))
+        splits, pieces = by_piece(splits, design)
+        engine = engine if pieces is design else engine_for(job, pieces)
+        engine = engine.holding_out(hold_rows(splits, pieces))
+    if splits is not None:
+        context = _context(job, sample, design, engine)
     if options.one_se and not (engine.holdout and engine.holdout.has_spread):
-        held = "one fold, which gives no standard error" if engine.holdout else "no rows"
-        raise TermwiseError(f"one_se= needs cv or loo: {describe(criterion)} holds out {held}.")
+        what = "one fold, which gives no standard error" if engine.holdout else "no rows"
+        raise TermwiseError(f"one_se= needs cv or loo: {describe(criterion)} holds out {what}.")
 
     space = Space(design.terms, design.find(options.keep), options.max_size)
     smallest = space.smallest()
@@ -83,22 +111,84 @@ def pose(job: Job, design: Design | None = None) -> SearchProblem:
             f"The kept terms have {space.size(smallest)} columns, and max_size is {space.max_size}."
         )
     if options.max_size is None and cap is not None:
-        space.max_size = min(space.max_size, space.size(smallest) + cap)
+        space.max_size = min(space.max_size, space.size(smallest) + _room(design, cap))
     problem = SearchProblem(
         design,
         space,
-        Judge(criterion, context, engine),
+        Judge(criterion, context, engine, charges_of(criterion, context, len(design.terms))),
         per_size=options.per_size or options.one_se,
         n_best=options.n_best,
         n_jobs=options.n_jobs,
         seed=options.seed,
         deadline=deadline,
+        plain_winner=partial(_plain_winner, job, design, deadline),
     )
     problem.entry(smallest)
     if options.time_limit and not problem.spend(0):
         # Setting up used all the time. Late with a model is better than late with none.
         problem.deadline = time.monotonic() + options.time_limit
     return problem
+
+
+def _room(design: Design, cap: int) -> int:
+    """The columns that a criterion's cap allows, such that it bars no term that was written.
+
+    A term such as a factor is one choice however many columns it has, so those beyond its first
+    are added, as far as half the rows. A formula with fewer columns than rows fits whole.
+    """
+    widths = np.diff(design.starts)
+    if design.formula.as_written is not None or (widths > 1).any():
+        widths = widths[list(design.as_written())]
+    n, extra = design.sample.n_cases, widths - 1
+    room = max(cap + extra.max(initial=0), min(cap + extra.sum(), n // 2))
+    whole = widths.sum() if design.formula.as_written is not None and widths.sum() < n else 0
+    return int(max(room, whole))
+
+
+def _plain_winner(job: Job, design: Design, deadline: float | None) -> Subset | None:
+    if design.formula.as_written is None:
+        return None
+    left = None if deadline is None else max(deadline - time.monotonic(), 0)
+    changes: dict[str, Any] = {"curves": False, "interactions": False, "time_limit": left}
+    changes |= {"per_size": False, "one_se": False, "n_best": 1, "progress": False}
+    plain = Design(design.formula.as_written, design.sample)
+    # `keep` may name a shape that only the larger search has.
+    with passing_refusals(), without_warnings():
+        found = choose(evolve(job, options=evolve(job.options, **changes)), plain)
+        if found.interrupted:
+            raise KeyboardInterrupt
+        terms = (design.counterpart(plain.parts(t)) for t in found.best.subset)
+        return tuple(sorted({t for t in terms if t is not None}))
+    return None
+
+
+def copy_notes(sample: Sample) -> list[str]:
+    copies = vars(sample).get("copies")  # only if the criterion or the folds have looked
+    if copies is None:
+        return []
+    return [
+        f"{sample.n_cases - copies.max() - 1} of {sample.n_cases} rows are exact copies of others, "
+        "as after a bad join. They were not counted as new evidence, and share their rows' folds."
+    ]
+
+
+def _cap_notes(problem: SearchProblem, best: Entry) -> list[str]:
+    """A note if a step that would lower the score is barred by the size alone."""
+    space = Space(problem.terms, problem.keep, None)
+    if space.max_size == problem.max_size or best.width + space.widths.max() <= problem.max_size:
+        return []
+    steps = space.steps(best.subset, add=True, drop=False, swap=False, margins=False)
+    walker, judge = problem.judge.engine.walker(), problem.judge
+    walker.change(best.subset, ())
+    estimates = walker.estimates(steps)
+    measures = estimates.measures if estimates else walker.neighbours(steps)
+    scores = judge.scores(judge.charged_steps(measures, best.subset, steps))
+    if not (scores < best.score - best.slack).any():
+        return []
+    return [
+        f"The criterion limits a model to {problem.max_size} columns on this many rows, and a "
+        "larger one would score lower. Give max_size= to lift the limit."
+    ]
 
 
 def choose(job: Job, design: Design | None = None) -> Found:
@@ -135,12 +225,15 @@ def choose(job: Job, design: Design | None = None) -> Found:
         limit = max(_one_error_up(judge, best.subset), best.score)
         best = next(entries[0] for entries in by_size.values() if entries[0].score <= limit)
         notes.append(f"The smallest model within one standard error ({limit:.6g}) was chosen.")
+    notes += copy_notes(problem.design.sample)
+    if job.options.max_size is None and not interrupted:
+        notes += _cap_notes(problem, best)
     gap = problem.gap() if outcome.gap is None else outcome.gap
     if isinstance(judge.engine, GlmEngine):
         failures = _failures(judge.engine)
         gap, notes = None if failures else gap, notes + failures
         for note in (*failures, *separated(judge.engine, best.subset)[1]):
-            warnings.warn(note, TermwiseWarning, stacklevel=3)
+            warn(note)
     others = [e for e in problem.overall.entries if e.subset != best.subset and e.score < np.inf]
     if outcome.chosen is not None and not job.options.one_se:
         others = [entry for entry in others if entry.score >= best.score - best.slack]
@@ -165,7 +258,7 @@ def _one_error_up(judge: Judge, subset: Subset) -> float:
     """The model's score, had its mean held-out loss been one standard error higher."""
     engine = judge.engine
     assert engine.holdout is not None
-    errors, measures = engine.fold_errors(subset), engine.measure([subset])
+    errors, measures = engine.fold_errors(subset), judge.charged(engine.measure([subset]), [subset])
     more = errors.std(ddof=1) / np.sqrt(len(errors)) * engine.holdout.weight
     return float(judge.scores(measures._replace(held_out=measures.held_out + more))[0])
 
@@ -189,25 +282,25 @@ def strata(family: Family | None, y: Floats) -> Ints | None:
     return np.unique(np.sign(y) + (y == 1), return_inverse=True)[1]  # none, some or all
 
 
-def _context(job: Job, design: Design, engine: Engine) -> Context:
-    sample, family = design.sample, job.options.family
+def _context(job: Job, sample: Sample, design: Design, engine: Engine) -> Context:
+    family, n = job.options.family, sample.n_cases
 
     def shuffled(repeat: int) -> Ints:
         return np.random.default_rng([job.options.seed, repeat]).permutation(sample.by_value)
 
     @cache
     def dispersion() -> float | None:
-        deviance, df, _ = engine.measure_union()
-        return max(deviance[0], engine.rounding) / (sample.n - df[0]) if df[0] < sample.n else None
+        deviance, df, *_ = engine.measure_union()
+        return engine.scale * max(deviance[0], engine.rounding) / (n - df[0]) if df[0] < n else None
 
     return Context(
-        n=sample.n,
+        n=n,
         n_candidates=len({term.group for term in design.terms}),
         intercept=design.intercept,
         family=describe(family).partition("(")[0] if family else "gaussian",
         extra_parameters=family.extra_parameters if family else 1,
-        null_deviance=max(engine.null_deviance, engine.rounding),
-        total_weight=sample.total_weight,
+        null_deviance=engine.scale * max(engine.null_deviance, engine.rounding),
+        total_weight=engine.scale * sample.total_weight,
         rows=sample.rows,
         n_given=sample.n_given,
         y=sample.y,
@@ -216,4 +309,6 @@ def _context(job: Job, design: Design, engine: Engine) -> Context:
         strata=strata(family, sample.y),
         shuffled=shuffled,
         dispersion=dispersion,
+        copies=lambda: sample.copies,
+        design_effects=cache(partial(design_effects, design, engine, family)),
     )

@@ -1,7 +1,10 @@
 """How termwise refuses and warns."""
 
+import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
@@ -17,6 +20,29 @@ class PluginError(TermwiseError):
 
 class TermwiseWarning(UserWarning):
     """The result stands, but termwise did something that the caller may not expect."""
+
+
+_quiet = ContextVar("quiet", default=False)
+
+
+def warn(message: str) -> None:
+    """Give a `TermwiseWarning` that points at the caller's own line."""
+    if _quiet.get():
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == "termwise":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TermwiseWarning, stacklevel=level)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Silence `warn` in this thread alone. Python's own filters are shared by all threads."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
 
 
 @contextmanager
@@ -44,6 +70,12 @@ def check_whole(option: str, value: Any, least: int, most: int | None = None) ->
         return
     span = f", {least} or more" if most is None else f" from {least} to {most:,}"
     raise TermwiseError(f"{option}= must be a whole number{span}, not {value!r}.")
+
+
+def check_choice(option: str, value: Any, choices: Iterable[str]) -> None:
+    if not (isinstance(value, str) and value in choices):
+        shown = value if isinstance(value, str | int | float | None) else type(value).__name__
+        raise unknown("value", shown, choices, f" for {option}=")
 
 
 def check_share(option: str, value: Any, example: float) -> None:

@@ -1,20 +1,21 @@
 """From a design and a choice of its terms to a fitted model."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from attrs import evolve
 
 from termwise.contracts import Subset
+from termwise.design.coverage import ranges, undetermined
 from termwise.design.design import Design
 from termwise.engine.base import Engine
-from termwise.engine.glm import GlmEngine, separation
+from termwise.engine.glm import GlmEngine
 from termwise.engine.wide import least_squares_engine
-from termwise.errors import TermwiseError, TermwiseWarning, listing
+from termwise.errors import TermwiseError, listing, warn
 from termwise.fitted import Fitted
 from termwise.job import Job
 from termwise.residuals import score_and_information
+from termwise.sandwich import Errors, with_errors
 
 
 def engine_for(job: Job, design: Design) -> Engine:
@@ -22,7 +23,7 @@ def engine_for(job: Job, design: Design) -> Engine:
     return GlmEngine(design, family) if family else least_squares_engine(design)
 
 
-def fit_all(job: Job) -> tuple[Fitted, Design]:
+def fit_all(job: Job, errors: Errors = "auto") -> tuple[Fitted, Design]:
     """The model with every term of the formula."""
     for slots in job.formula.products:
         for slot in slots:
@@ -36,8 +37,8 @@ def fit_all(job: Job) -> tuple[Fitted, Design]:
     engine = engine_for(job, design)
     fitted = fit_subset(job, design, engine, subset, refine=True)
     if fitted.separated:
-        warnings.warn(fitted.notes[-1], TermwiseWarning, stacklevel=3)
-    return fitted, design
+        warn(fitted.notes[-1])
+    return with_errors(fitted, design.sample, errors), design
 
 
 def fit_subset(
@@ -61,12 +62,15 @@ def fit_subset(
         offsets=sample.offsets,
         coefficients=solution.coefficients,
         root=solution.root,
-        n=sample.n,
+        n=sample.n_cases,
         deviance=solution.deviance,
         null_deviance=engine.null_deviance,
         loglik=float(engine.loglik(np.array([solution.deviance]))[0]),
         total_weight=sample.total_weight,
         weights=job.weights_name,
+        weighting=sample.weighting,
+        ranges=ranges(blocks, sample.table),
+        undetermined=undetermined(design, subset, list(aliased)),
         array_width=job.array_width,
         left_out=sample.left_out,
         notes=tuple(notes),
@@ -80,17 +84,28 @@ def fit_subset(
 def _with_family(fitted: Fitted, job: Job, engine: GlmEngine, subset: Subset) -> Fitted:
     family, y, weights = engine.family, engine.likelihood.y, engine.likelihood.weights
     eta = fitted.linear_predictor(engine.design.sample.table)
-    mean, dispersion = family.mean(eta), 1.0
-    if family.extra_parameters:
-        score, information = score_and_information(family, y, eta)
+    mean, sample, pearson = family.mean(eta), engine.design.sample, None
+    if not (family.binary and sample.trials is None and not (y % 1).any()):
+        with np.errstate(all="ignore"):
+            score, information = score_and_information(family, y, eta)
+            squares = np.nan_to_num(score**2 / information, posinf=np.inf)
         spare = fitted.n - fitted.df
-        dispersion = float(weights @ (score**2 / information)) / spare if spare else np.nan
+        pearson = float(weights @ squares) / spare if spare else np.nan
+    # Precisions have no scale of their own, so the dispersion must carry it.
+    free = family.extra_parameters or sample.weighting == "precision"
+    dispersion = pearson if free and pearson is not None else engine.scale**-1
     terms, notes = separated(engine, subset)
+    # Several terms at their extremes multiply under a log link. Only a trend may pass the data.
+    automatic = job.automatic and not family.binary and bool(subset)
+    timed = any(v == job.order_name or sample.table.kind(v) == "date" for v in fitted.variables)
+    highest = float((eta - fitted.offset(sample.table)).max())
     return evolve(
         fitted,
         family=family,
         classes=job.classes,
         dispersion=dispersion,
+        pearson=pearson,
+        ceiling=highest if automatic and not timed else None,
         squares=float(weights @ (y - mean) ** 2),
         separated=terms,
         notes=fitted.notes + notes,
@@ -99,14 +114,13 @@ def _with_family(fitted: Fitted, job: Job, engine: GlmEngine, subset: Subset) ->
 
 def separated(engine: GlmEngine, subset: Subset) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The terms that separate a model's rows, and a note if there are any."""
-    terms, rows = separation(engine, subset)
+    terms, rows = engine.separation(subset)
     names = tuple(engine.design.terms[t].name for t in terms)
     if not names:
         return (), ()
     note = (
         f"Separation by {listing(names)}: {rows} of {engine.design.sample.n} rows are fitted "
-        "perfectly, so some coefficients have no finite estimate. Those shown are where the fit "
-        "stopped, and their standard errors and tests mean nothing. Merge rare levels, leave the "
-        "term out or give more rows."
+        "perfectly, so maximum likelihood has no finite answer. The estimates are Firth's, which "
+        "are finite. For firmer ones, merge rare levels or give more rows."
     )
     return names, (note,)

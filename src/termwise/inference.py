@@ -32,6 +32,8 @@ def dispersion(fitted: Fitted) -> float:
 
 def reference_df(fitted: Fitted) -> float:
     """Of Student's t. With no dispersion to estimate it is infinite, which gives the normal."""
+    if fitted.sandwich:
+        return fitted.sandwich.df
     return fitted.n - fitted.df if fitted.extra_parameters else np.inf
 
 
@@ -43,18 +45,21 @@ def quantile(level: float, df: float) -> float:
     return float(stdtrit(df, (1 + level) / 2))
 
 
-def coefficient_rows(
-    fitted: Fitted, level: float = 0.95, root: Floats | None = None, df: float | None = None
-) -> list[dict[str, object]]:
-    """The table of estimates. `root` times its transpose is their covariance, if not classical."""
+def covariance_root(fitted: Fitted) -> Floats:
+    """Times its transpose, it is the covariance of the computed coefficients."""
+    return fitted.sandwich.root if fitted.sandwich else fitted.root * np.sqrt(dispersion(fitted))
+
+
+def coefficient_rows(fitted: Fitted, level: float = 0.95) -> list[dict[str, object]]:
+    """The table of estimates."""
     from scipy.special import stdtr
 
-    root = fitted.root * np.sqrt(dispersion(fitted)) if root is None else root
-    df = reference_df(fitted) if df is None else df
+    root, df = covariance_root(fitted), reference_df(fitted)
     names, mapping = readable(fitted.blocks, fitted.intercept)
     estimate = mapping @ fitted.coefficients
     se = np.linalg.norm(mapping @ root, axis=1)
     se[~(mapping @ fitted.root).any(axis=1)] = np.nan
+    se[list(fitted.sandwich.unsupported if fitted.sandwich else ())] = np.nan
     with np.errstate(all="ignore"):
         t = estimate / se
     reach = quantile(level, df) * se
@@ -71,7 +76,7 @@ def interval(
     refuse_if_chosen(fitted)
     if kind not in ("confidence", "prediction"):
         raise TermwiseError(f'interval= is "confidence" or "prediction", not {kind!r}.')
-    variance = ((x @ fitted.root) ** 2).sum(axis=1)
+    variance = ((x @ covariance_root(fitted)) ** 2).sum(axis=1)
     if kind == "prediction":
         if fitted.family:
             raise TermwiseError(
@@ -79,8 +84,8 @@ def interval(
                 f'{fitted.family_name}. interval="confidence" gives one for the mean.'
             )
         with np.errstate(divide="ignore"):
-            variance += np.divide(1.0, weights)
-    reach = quantile(level, reference_df(fitted)) * np.sqrt(dispersion(fitted) * variance)
+            variance += np.divide(dispersion(fitted), weights)
+    reach = quantile(level, reference_df(fitted)) * np.sqrt(variance)
     return Interval(fit, fit - reach, fit + reach)
 
 

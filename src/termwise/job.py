@@ -2,33 +2,45 @@
 
 import numbers
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from itertools import count
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
 from attrs import evolve, field, fields_dict, frozen, validators
 
 from termwise import registry
-from termwise.contracts import Bools, Criterion, Family, Ints, Search
+from termwise.contracts import Bools, Criterion, Family, Ints, Search, Subset
 from termwise.design.automatic import Which, enrich
 from termwise.design.design import Design
 from termwise.design.formula import Formula, read_formula
 from termwise.design.frames import column_names, read, refuse_reordered
+from termwise.design.gaps import Missing
 from termwise.design.response import Classes, coded, find_classes, naming, trials_of
 from termwise.design.rows import by_row, response_name
-from termwise.design.sample import Data, Missing, Sample, draw, weights_of
+from termwise.design.sample import Data, Sample, draw, weights_of
 from termwise.design.sources import stored_if_lazy
 from termwise.design.stored import needs_memory
 from termwise.design.table import Table, refuse_rounded
 from termwise.design.text import as_factors
-from termwise.errors import TermwiseError, TermwiseWarning, check_whole, unknown
+from termwise.design.weights import Weighting, meaning_of
+from termwise.errors import TermwiseError, check_choice, check_whole, unknown, warn
 from termwise.syntax import quote
 
 
 def _whole(least: int) -> Any:
     return lambda options, attribute, value: check_whole(attribute.name, value, least)
+
+
+def _one_of(choices: Any) -> Any:
+    return lambda options, attribute, value: check_choice(attribute.name, value, get_args(choices))
+
+
+def _flag(options: object, attribute: Any, value: Any) -> None:
+    if not (
+        isinstance(value, bool | np.bool_ | None) or (isinstance(value, int) and value in (0, 1))
+    ):
+        raise TermwiseError(f"{attribute.name}= must be True or False, not {value!r:.40}.")
 
 
 def _seconds(options: object, attribute: object, value: Any) -> None:
@@ -93,20 +105,21 @@ class Options:
 
     criterion: Criterion = field(factory=lambda: _criterion("auto"), converter=_criterion)
     search: Search = field(factory=lambda: _search("auto"), converter=_search)
-    per_size: bool = False
+    per_size: bool = field(default=False, validator=_flag)
     n_best: int = field(default=1, validator=_whole(1))
     keep: str | Sequence[str] = field(default=(), converter=_keep)
     max_size: int | None = field(default=None, validator=validators.optional(_whole(0)))
-    one_se: bool = False
+    one_se: bool = field(default=False, validator=_flag)
     curves: Which = field(default=False, converter=_curves)
     interactions: Which = field(default=False, converter=_interactions)
     family: Family | None = field(default=None, converter=_family)
     """None is the Gaussian, which is fitted by least squares."""
-    missing: Missing = "auto"
+    missing: Missing = field(default="auto", validator=_one_of(Missing))
+    weighting: Weighting = field(default="auto", validator=_one_of(Weighting))
     time_limit: float | None = field(default=None, validator=_seconds)
     n_jobs: int = field(default=None, converter=_threads, validator=_whole(1))
     seed: int = field(default=0, validator=_whole(0))
-    progress: bool | None = None
+    progress: bool | None = field(default=None, validator=_flag)
 
 
 @frozen(eq=False)
@@ -120,6 +133,11 @@ class Job:
     """The response's labels. `data` holds 0 and 1 in their place."""
     array_width: int = 0
     """How many of the names x0, x1, ... the caller's table had."""
+    order_name: str | None = None
+
+    @property
+    def automatic(self) -> bool:
+        return bool(self.options.curves or self.options.interactions)
 
     def take(self, rows: Ints | Bools) -> "Job":
         """The same request on some of the rows. Nothing has been learned from the others."""
@@ -128,26 +146,47 @@ class Job:
     def design(self) -> Design:
         options = self.options
         sample = self.draw(self.data)
-        formula = enrich(self.formula, sample.table, options.curves, options.interactions)
-        return Design(formula, sample, options.missing == "indicator")
+        explosive = options.family is not None and not options.family.binary
+        formula = enrich(
+            self.formula,
+            sample.learning_table,
+            options.curves,
+            options.interactions,
+            self.order_name,
+            explosive,
+        )
+        return Design(formula, sample)
 
-    def draw(self, data: Data) -> Sample:
+    def of_terms(self, design: Design, subset: Subset) -> "Job":
+        """The request to fit some of a design's terms, as `fit` would be given them."""
+        blocks = [design.block(t) for t in subset]
+        products = tuple(tuple((encoder.part,) for encoder in block.encoders) for block in blocks)
+        options = evolve(self.options, curves=False, interactions=False)
+        return evolve(self, formula=evolve(self.formula, products=products), options=options)
+
+    def draw(self, data: Data, missing: Missing | None = None) -> Sample:
         """The usable rows, with a response that the family accepts."""
-        sample = draw(self.formula, data, self.options.missing)
+        sample = draw(self.formula, data, missing or self.options.missing)
         if self.options.family:
             weights = weights_of(sample)
             with naming(self.formula.response, self.options.family, "check"):
                 self.options.family.check(sample.y, weights)
         return sample
 
-    def sample_of(self, other: Any) -> Sample:
-        """The usable rows of another table that has the same columns."""
+    def sample_of(self, other: Any, training: Sample) -> Sample:
+        """The rows of another table with the same columns that these training rows can predict."""
         names = [*self.formula.response.variables, *self.formula.predictors]
         names += trials_of(self.options.family)
         weighted = self.weights_name and self.weights_name in column_names(other)
-        table = read(other, names + [self.weights_name or ""] * bool(weighted))
+        table = read(
+            other, names + [self.weights_name or ""] * bool(weighted), self.data.table.zones
+        )
         weights = table.numbers(self.weights_name or "") if weighted else None
-        return self.draw(_coded(Data(table, weights), self.formula, self.options, self.classes))
+        data = _coded(Data(table, weights), self.formula, self.options, self.classes)
+        unmarked = [v for v in self.formula.predictors if not training.table.lacking([v]).any()]
+        if not training.marks_gaps:
+            return self.draw(data, "drop")
+        return self.draw(data.take(~table.lacking(unmarked)), "indicator")
 
 
 def prepare(
@@ -157,6 +196,7 @@ def prepare(
     weights: Any = None,
     groups: Any = None,
     order: Any = None,
+    searching: bool = True,
     **given: Any,
 ) -> Job:
     """From the arguments of `select`: a formula and a table, or X and y."""
@@ -180,13 +220,15 @@ def prepare(
     names = column_names(data)
     if not names:
         raise TermwiseError("The table is empty: it has no columns.")
-    parsed = read_formula(formula, names, reserved)
+    order_name = order if isinstance(order, str) else None
+    # A search is offered the times as a trend.
+    parsed = read_formula(formula, names, set(reserved) - {order_name if searching else None})
     table = read(data, dict.fromkeys([*parsed.response.variables, *parsed.predictors, *reserved]))
     if options.family and not table.in_memory:
         raise needs_memory(f"The family {registry.describe(options.family)}")
     parsed, notes = as_factors(parsed, table)
     for note in notes:
-        warnings.warn(note, TermwiseWarning, stacklevel=3)
+        warn(note)
 
     beside = Table({k: by_row(table, v, k, table.n) for k, v in per_row.items()}, table.n)
     groups, order = (beside[k] if k in beside.columns else None for k in ("groups", "order"))
@@ -198,7 +240,18 @@ def prepare(
     weights_name = None if weights is None else weights if isinstance(weights, str) else ""
     classes = find_classes(options.family, parsed.response, table)
     rows = _coded(rows, parsed, options, classes)
-    return Job(parsed, rows, options, weights_name, tuple(notes), classes, _array_width(names))
+    if weights is not None:
+        y = (
+            rows.table.numbers(parsed.response.variables[0])
+            if options.family
+            else np.zeros(table.n)
+        )
+        meaning = meaning_of(
+            beside.numbers("weights"), y, options.weighting, options.family, searching
+        )
+        rows = evolve(rows, weighting=meaning)
+    width = _array_width(names)
+    return Job(parsed, rows, options, weights_name, tuple(notes), classes, width, order_name)
 
 
 def _coded(data: Data, formula: Formula, options: Options, classes: Classes | None) -> Data:
@@ -215,8 +268,7 @@ def _from_arrays(x: Any, y: Any) -> tuple[str, Table]:
     name = response_name(y, table.columns) or "y"
     while name in table.columns:
         name += "_"
-    columns = {**table.columns, name: by_row(x, y, "y", table.n)}
-    return f"{quote(name)} ~ .", Table(columns, table.n, table.matrix)
+    return f"{quote(name)} ~ .", table.with_columns({name: by_row(x, y, "y", table.n)})
 
 
 def _array_width(names: list[str]) -> int:

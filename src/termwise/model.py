@@ -9,7 +9,6 @@ import numpy as np
 from termwise import inference
 from termwise.contracts import Floats
 from termwise.design.blocks import INTERCEPT, distinct
-from termwise.design.rows import new_weights
 from termwise.design.sample import Sample, weights_of
 from termwise.errors import TermwiseError, unknown
 from termwise.fitted import Fitted
@@ -60,7 +59,7 @@ class Model:
 
     @property
     def separated(self) -> list[str]:
-        """The terms that fit some rows perfectly, and so have no finite coefficients."""
+        """The terms that fit some rows perfectly, for which the estimates are Firth's."""
         return list(self.fitted.separated)
 
     @property
@@ -113,6 +112,12 @@ class Model:
     @property
     def sigma(self) -> float:
         return float(np.sqrt(inference.dispersion(self.fitted)))
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's estimate. For counts, 1 means that they vary as much as the family says."""
+        pearson = self.fitted.pearson
+        return inference.dispersion(self.fitted) if pearson is None else pearson
 
     @property
     def loglik(self) -> float:
@@ -169,25 +174,27 @@ class Model:
         if scale not in get_args(Scale):
             raise unknown("value", scale, get_args(Scale), " for scale=")
         table = self.fitted.read(data)
-        x = self.fitted.columns(table)
-        fit = x @ self.fitted.coefficients + self.fitted.offset(table)
+        x = self.fitted.new_columns(table)
+        fit = self.fitted.link(x, table)
         if interval is None:
             return fit if scale == "link" else self.fitted.mean(fit)
         noisy = interval == "prediction" and not self.fitted.family
-        precisions = new_weights(data, weights, self.fitted.weights, len(fit)) if noisy else 1.0
+        precisions = self.fitted.noise_weights(data, weights, len(fit)) if noisy else 1.0
         limits = inference.interval(self.fitted, x, fit, interval, level, precisions)
         return limits if scale == "link" else inference.on_response_scale(self.fitted, limits)
 
     def contributions(self, rows: Any) -> dict[str, Floats]:
         """Each term's share of the linear predictor. The shares of a row add up to it."""
         fitted, table = self.fitted, self.fitted.read(rows)
-        products = fitted.columns(table) * fitted.coefficients
+        products = fitted.new_columns(table) * fitted.coefficients
         names = distinct([INTERCEPT] * fitted.intercept + self.terms)
         ends = np.cumsum(
             [1] * fitted.intercept + [block.width for block in fitted.blocks], dtype=int
         )
         pieces = np.split(products, ends, axis=1)
         shares = {name: piece.sum(axis=1) for name, piece in zip(names, pieces, strict=False)}
+        if fitted.ceiling is not None:
+            shares["ceiling()"] = np.minimum(fitted.ceiling - products.sum(axis=1), 0)
         return shares | ({"offset()": fitted.offset(table)} if fitted.offsets else {})
 
     @property
@@ -199,8 +206,9 @@ class Model:
 
     @property
     def residuals(self) -> Floats:
-        """Observed less fitted; outside least squares, the deviance residuals. Unweighted."""
-        return residuals(self.fitted, self.sample).deviance / np.sqrt(weights_of(self.sample))
+        """Observed less fitted. Outside least squares, the weighted deviance residuals."""
+        weighted = residuals(self.fitted, self.sample).deviance
+        return weighted if self.fitted.family else weighted / np.sqrt(weights_of(self.sample))
 
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix, for each training row."""

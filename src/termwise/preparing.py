@@ -1,9 +1,12 @@
 """Asks a criterion what it needs before a search, and holds its answers to the contract."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import NamedTuple
 
-from termwise.contracts import UNUSED, Context, Criterion, Folds, Splits
+import numpy as np
+
+from termwise.contracts import UNUSED, Context, Criterion, Floats, Folds, Splits
 from termwise.registry import blaming, broken
 
 
@@ -13,14 +16,16 @@ class Prepared(NamedTuple):
     max_size: int | None
 
 
-def prepared(given: Criterion, context: Context) -> Prepared:
+def prepared(given: Criterion, context: Context, by_case: Callable[[], Context]) -> Prepared:
+    """Folds are cut in `by_case`, which has a row for each case that frequencies count."""
     with blaming(given, "prepare"):
         criterion = given.prepare(context)
     if not isinstance(criterion, Criterion):
         raise broken(given, f"returned {type(criterion).__name__} from prepare(); return self")
 
     with blaming(criterion, "splits"):
-        splits = criterion.splits(context)
+        may_split = type(criterion).splits is not Criterion.splits
+        splits = criterion.splits(by_case()) if may_split else None
     if not isinstance(splits, Splits | None):
         wanted = "Folds(labels), LeaveOneOut(), HeldOutTable(data) or None"
         raise broken(criterion, f"returned {type(splits).__name__} from splits(); return {wanted}")
@@ -37,3 +42,13 @@ def prepared(given: Criterion, context: Context) -> Prepared:
     if cap is not None and not (isinstance(cap, Integral) and cap >= 0):
         raise broken(criterion, f"returned {cap!r} from max_size(); return a count or None")
     return Prepared(criterion, splits, cap)
+
+
+def charges_of(criterion: Criterion, context: Context, n_terms: int) -> Floats | None:
+    with blaming(criterion, "charges"):
+        charges = criterion.charges(context)
+    if charges is None:
+        return None
+    if np.shape(charges) != (n_terms,) or not (np.isfinite(charges) & (charges >= 0)).all():
+        raise broken(criterion, f"must give {n_terms} finite charges(), each zero or more")
+    return charges if charges.any() else None

@@ -41,7 +41,7 @@ class Residuals:
 
 def residuals(fitted: Fitted, sample: Sample) -> Residuals:
     x, y, weights = fitted.columns(sample.table), sample.y, weights_of(sample)
-    eta = x @ fitted.coefficients + fitted.offset(sample.table)
+    eta = fitted.link(x, sample.table)
     mean, losses = fitted.mean(eta), row_losses(fitted.family, y, eta)
     with np.errstate(all="ignore"):
         score, fisher = score_and_information(fitted.family, y, eta)

@@ -7,15 +7,17 @@ from os import PathLike
 from typing import Any, Literal, TypeVar
 
 from termwise.choosing import Found
-from termwise.contracts import Ints, Subset
+from termwise.contracts import Subset
 from termwise.engine.board import Entry
 from termwise.errors import TermwiseError, listing, passing_refusals
 from termwise.model import Model
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import selection_summary, size_table
 from termwise.registry import describe
+from termwise.sandwich import Errors
 from termwise.studies import assessing, inferring, rivals, tallying
 from termwise.studies.folds import folding
+from termwise.studies.fresh import HeldRows
 from termwise.studies.procedure import Procedure
 from termwise.studies.resampling import SHARE
 from termwise.studies.results import Assessment, Inference, NearTies, SizeCurve, Stability, Why
@@ -31,18 +33,19 @@ class Selection:
         found: Found,
         procedure: Procedure | None = None,
         nested: SizeCurve | None = None,
-        held_out: Ints | None = None,
+        held_out: HeldRows | None = None,
     ) -> None:
         self.found = found
         self.nested = nested
         """With `nested=`, the held-out loss of each size."""
-        self.held_out = held_out
+        self._held = held_out
+        self.held_out = None if held_out is None else held_out.rows
         """With `holdout=`, the positions of the rows that were set aside."""
         self._procedure = procedure or Procedure(found.job)
         self._models: dict[Subset, Model] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Selection, (self.found, self._procedure, self.nested, self.held_out)
+        return Selection, (self.found, self._procedure, self.nested, self._held)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -52,7 +55,7 @@ class Selection:
 
     def _model(self, entry: Entry) -> Model:
         if entry.subset not in self._models:
-            self._models[entry.subset] = Model(self.found.fitted(entry), self.found.design.sample)
+            self._models[entry.subset] = Model(*self.found.model(entry))
         return self._models[entry.subset]
 
     @property
@@ -152,20 +155,19 @@ class Selection:
         self,
         fresh_rows: Any = None,
         *,
-        errors: inferring.Errors = "auto",
+        errors: Errors = "auto",
         level: float = 0.95,
         groups: Any = None,
         weights: Any = None,
     ) -> Inference:
         """Tests and intervals from fitting the chosen terms to rows that the search never saw.
 
-        Without `fresh_rows` it uses those that `holdout=` set aside. `errors` is "classical",
-        "robust" or "clustered"; "auto" is clustered if there are `groups`, and else classical.
+        Without `fresh_rows` it uses those that `holdout=` set aside. `errors` is as for `fit`.
         """
         if fresh_rows is not None:
             name = self._procedure.groups_name
             data = inferring.fresh_data(self.found, fresh_rows, weights, groups, name)
-        elif self.held_out is None:
+        elif self._held is None:
             raise TermwiseError(
                 "infer needs rows that the search never saw. Give some, or set some aside with "
                 "select(..., holdout=0.3)."
@@ -173,7 +175,7 @@ class Selection:
         elif groups is not None or weights is not None:
             raise TermwiseError("For the holdout's rows, give groups= and weights= to select.")
         else:
-            data = self._procedure.job.data.take(self.held_out)
+            data = self._held.data
         return inferring.infer(self.found, data, errors, level)
 
     def plot(self, kind: str = "scores", ax: Any = None, *, test: Any = None) -> Any:

@@ -8,6 +8,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from termwise.design.frames import column_names
+from termwise.design.weights import Weighting
+from termwise.errors import check_choice
+
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 except ImportError as error:
@@ -24,19 +28,16 @@ from sklearn.utils.validation import (
 
 from termwise import registry
 from termwise.api import select
-from termwise.contracts import Bools, Criterion, Floats, Ints, Labels
+from termwise.contracts import Bools, Floats
 from termwise.design.formula import read_formula
 from termwise.design.frames import read
 from termwise.design.rows import response_name
 from termwise.design.series import read_column
 from termwise.design.table import Table
-from termwise.errors import TermwiseError, listing, unknown
+from termwise.errors import TermwiseError, listing
 from termwise.syntax import Name, parse_formula, quote
 
 __all__ = ["TermwiseClassifier", "TermwiseRegressor", "TermwiseSelector"]
-
-MOST_REPEATED = 50_000_000  # cells that repeating rows may add
-_CHOICES = {"missing": ("refuse", "indicator"), "weighting": ("auto", "precision")}
 
 
 class _Termwise(BaseEstimator):  # type: ignore[misc]
@@ -58,7 +59,7 @@ class _Termwise(BaseEstimator):  # type: ignore[misc]
         interactions: bool | Sequence[str] = False,
         family: Any = None,
         missing: Literal["refuse", "indicator"] = "refuse",
-        weighting: Literal["auto", "precision"] = "auto",
+        weighting: Weighting = "auto",
         time_limit: float | None = None,
         n_jobs: int | None = None,
         seed: int = 0,
@@ -94,9 +95,7 @@ class _Termwise(BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, order: Any = None
     ) -> Self:
         """Search. `groups` and `order` have one value for each row, and shape the inner folds."""
-        for option, choices in _CHOICES.items():
-            if getattr(self, option) not in choices:
-                raise unknown("value", getattr(self, option), choices, f" for {option}=")
+        check_choice("missing", self.missing, ("refuse", "indicator"))
         if y is None:
             name = type(self).__name__
             raise TermwiseError(f"{name} requires y to be passed, but the target y is None.")
@@ -107,17 +106,15 @@ class _Termwise(BaseEstimator):  # type: ignore[misc]
         formula, response = self._formula(table.names)
         weights = _weights(sample_weight, table.n)
         y = self._response(y, weights)
-        table = Table({**table.columns, response: y}, table.n, table.matrix)
+        table = table.with_columns({response: y})
         self._refuse_missing(table, read_formula(formula, table.names).predictors)
 
         by_row = {"groups": groups, "order": order}
         by_row = {k: read_column(v, k) for k, v in by_row.items() if v is not None}
-        if self._are_counts(weights):
-            rows = _cases(table, weights)
-            table, by_row = table.take(rows), {k: v[rows] for k, v in by_row.items()}
-            weights = None
         options = self.get_params(deep=False)
-        del options["formula"], options["weighting"]
+        del options["formula"]
+        if self.weighting == "auto" and weights is not None and not (weights % 1).any():
+            options["weighting"] = "frequency"  # as scikit-learn means them
         options["family"] = self._family()
         options["missing"] = "indicator" if self.missing == "indicator" else "auto"
         options["n_jobs"] = 1 if self.n_jobs is None else self.n_jobs
@@ -147,9 +144,13 @@ class _Termwise(BaseEstimator):  # type: ignore[misc]
             X = validate_data(
                 self, X, reset=reset, ensure_all_finite=finite, ensure_min_samples=least
             )
-        table = read(X)
+        own = column_names(X)
+        known = {} if reset else self.model_.fitted.zones
+        pairs = list(zip(own, self._names(), strict=True))
+        table = read(X, None, {old: known[new] for old, new in pairs if new in known})
+        zones = {new: table.zones[old] for old, new in pairs if old in table.zones}
         columns = dict(zip(self._names(), table.columns.values(), strict=True))
-        return Table(columns, table.n, table.matrix)
+        return Table(columns, table.n, table.matrix, zones)
 
     def _formula(self, names: list[str]) -> tuple[str, str]:
         """The whole formula, and the name that it gives to y."""
@@ -173,17 +174,6 @@ class _Termwise(BaseEstimator):  # type: ignore[misc]
     def _refuse_missing(self, table: Table, names: list[str]) -> None:
         if self.missing == "refuse" and table.lacking(names).any():
             raise TermwiseError(f'{_gaps(table, names)}. Impute them, or pass missing="indicator".')
-
-    def _are_counts(self, weights: Floats | None) -> bool:
-        """Whether to repeat rows, so that a criterion's n counts cases as scikit-learn means.
-
-        A criterion that holds rows out has no n, and its weighted loss is already that of repeated
-        rows. Copies would only leak from one fold to another.
-        """
-        criterion = registry.resolve("criterion", self.criterion)
-        holds_out = self.nested or type(criterion).splits is not Criterion.splits
-        whole = weights is None or (self.weighting == "auto" and not (weights % 1).any())
-        return whole and not holds_out
 
     def _predict(self, X: Any, scale: Literal["response", "link"] = "response") -> Floats:
         check_is_fitted(self)
@@ -213,37 +203,12 @@ def _weights(given: Any, n: int) -> Floats | None:
     return weights
 
 
-def _cases(table: Table, counts: Floats | None) -> Ints | slice:
-    """The row of each case.
-
-    Copies of a few rows can be fitted exactly in many ways, among which rounding would choose.
-    So where rows repeat, by count or in the table, their values set their order.
-    """
-    rows = np.arange(table.n)
-    if counts is not None:
-        if (counts.sum() - table.n) * len(table.columns) > MOST_REPEATED:
-            raise TermwiseError(
-                f"sample_weight counts {counts.sum():.0f} cases, too many to write out. Pass "
-                'weighting="precision" if only their ratios matter, or use criterion="cv".'
-            )
-        rows = rows.repeat(counts.astype(np.intp))
-    digest = np.zeros(table.n, dtype=np.uint64)
-    for j, name in enumerate(table.columns, start=1):
-        column = table[name]
-        bits = column.codes.astype(float) if isinstance(column, Labels) else column
-        digest = (digest ^ (digest >> 29) ^ bits.view(np.uint64)) * 0x9E3779B97F4A7C15
-        # A few columns usually show that no row repeats.
-        if j in (1, 64, len(table.columns)) and np.diff(np.sort(digest[rows])).all():
-            return slice(None) if counts is None else rows
-    return rows[np.argsort(digest[rows], kind="stable")]
-
-
 class TermwiseRegressor(RegressorMixin, _Termwise):  # type: ignore[misc]
     """The best regression among the terms of `formula`, such as `"poly(x, range(1, 6)) + z"`.
 
     The other parameters are those of `termwise.select`. Whole-number sample weights count repeated
-    rows, unless `weighting="precision"`. After `fit`, `model_` is the winning `Model`, `terms_` its
-    terms and `selection_` the whole `Selection`.
+    rows, unless `weighting` says otherwise. After `fit`, `model_` is the winning `Model`, `terms_`
+    its terms and `selection_` the whole `Selection`.
     """
 
     def predict(self, X: Any) -> Floats:

@@ -176,7 +176,7 @@ class _Parser:
 
     def sum(self) -> Node:
         self.depth += 1
-        if self.depth > MAX_DEPTH:
+        if self.depth > MAX_DEPTH + 1:  # the whole side is a sum too
             raise TermwiseError(f"The formula nests brackets more than {MAX_DEPTH} deep.")
         operands: list[Node] = []
         while not operands or self.at("+", "-"):

@@ -15,8 +15,7 @@ def climb(problem: Problem) -> tuple[Subset, ...]:
     With `per_size` it then goes on adding, so that each size has a model.
     """
     cursor = problem.cursor()
-    while problem.spend() and (move := _improvement(cursor)):
-        cursor.apply(move)
+    descend(problem, cursor, margins=True)
     path = cursor.path
     while problem.per_size and problem.spend():
         moves = cursor.moves(add=True, shortlist=True)
@@ -26,13 +25,27 @@ def climb(problem: Problem) -> tuple[Subset, ...]:
     return path
 
 
-def _improvement(cursor: Cursor) -> Move | None:
-    """Swaps far outnumber the other moves, so they are tried only when those fail."""
-    for swap in (False, True):
-        moves = cursor.moves(add=not swap, drop=not swap, swap=swap, margins=True, shortlist=True)
-        if (move := moves.best()) and move.improves and move.subset not in cursor.path:
-            return move
-    return None
+def descend(
+    problem: Problem,
+    cursor: Cursor,
+    *,
+    add: bool = True,
+    drop: bool = True,
+    swap: bool = True,
+    margins: bool = False,
+) -> None:
+    """Take the best step while one improves the score. Swaps are many, so they come last."""
+    while problem.spend():
+        move = cursor.moves(add=add, drop=drop, margins=margins, shortlist=True).best()
+        if swap and not _is_progress(move, cursor):
+            move = cursor.moves(swap=True, margins=margins, shortlist=True).best()
+        if move is None or not _is_progress(move, cursor):
+            return
+        cursor.apply(move)
+
+
+def _is_progress(move: Move | None, cursor: Cursor) -> bool:
+    return move is not None and move.improves and move.subset not in cursor.path
 
 
 def by_importance(problem: Problem) -> Ints:

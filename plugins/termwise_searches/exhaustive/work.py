@@ -18,7 +18,7 @@ def fit_work(problem: Problem, most_columns: int | None = None) -> float:
     size, context = min(most_columns or problem.max_size, 200) / 2 + 1, problem.context
     if context.family == "gaussian":
         return 5000 + size**3
-    return 2e4 + context.n * (40 + size**2 / 4)
+    return 2e4 + len(context.y) * (40 + size**2 / 4)
 
 
 def floor_work(problem: Problem) -> float:

@@ -18,7 +18,7 @@ REFUSED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 # An option of the API in a message, unless it is within a call or within the user's quoted text.
 _KEYWORD = re.compile(
     r"""'[^']*'|\w\([^()]*\)|(?<![\w-])(?P<name>criterion|search|n_best|keep|max_size|one_se|curves"""
-    r"|interactions|family|weights|missing|groups|order|time_limit|n_jobs|seed|holdout|level|nested|folds)"
+    r"|interactions|family|weights|weighting|errors|missing|groups|order|time_limit|n_jobs|seed|holdout|level|nested|folds)"
     r"""=(?:"(?P<value>\w+)"|(?=[\s,]|$))"""
 )
 

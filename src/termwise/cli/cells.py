@@ -14,11 +14,12 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from termwise.cli.options import Reading
-from termwise.cli.sheet import Sheet, warn
+from termwise.cli.sheet import Sheet
 from termwise.contracts import Floats, Labels
 from termwise.design.series import read_column
 from termwise.design.table import Categories, Column
-from termwise.errors import TermwiseError, listing
+from termwise.design.zones import zone_of
+from termwise.errors import TermwiseError, listing, warn
 
 ABSENT = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 """What stands for a missing number or date. Among labels, only an empty cell does."""
@@ -71,6 +72,8 @@ class Notation:
     decimal: str | None
     doubtful: str
     """The marks that are refused, since nothing tells whether they part decimals or thousands."""
+    zones: dict[str, str]
+    """The clock for each column of times that have offsets: a model's, or else the file's own."""
 
     def column(self, name: str, sheet: Sheet, j: int, categorical: bool) -> Column:
         """`categorical` says that the formula takes the column as labels, so any mix will do."""
@@ -156,7 +159,11 @@ class Notation:
             attempts.append(_while_valid(datetime.fromisoformat, values))
         whole = {tuple(dates) for dates in attempts if len(dates) == len(values)}
         if len(whole) == 1:
-            return _spread(cells, dict(zip(values, whole.pop(), strict=True)), "datetime64[us]")
+            times = list(whole.pop())
+            if zone := zone_of(times):
+                self.zones.setdefault(name, zone)
+            local = np.asarray(read_column(times, name, self.zones.get(name)))
+            return _spread(cells, dict(zip(values, local, strict=True)), "datetime64[us]")
         if not dated or (categorical and not given):
             return None
         if whole:
@@ -196,7 +203,7 @@ def _while_valid(reader: Callable[[str], datetime], values: list[str]) -> list[d
     dates = []
     with suppress(ValueError, re.error):
         for value in values:
-            dates.append(reader(value).replace(tzinfo=None))  # the local clock, as for a frame
+            dates.append(reader(value))
     return dates
 
 

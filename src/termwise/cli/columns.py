@@ -9,12 +9,13 @@ import numpy as np
 
 from termwise.cli.cells import Notation, decimal_mark
 from termwise.cli.options import Reading
-from termwise.cli.sheet import Sheet, warn
+from termwise.cli.sheet import Sheet
 from termwise.design.formula import read_formula
 from termwise.design.parts import Encoder, Part
 from termwise.design.series import read_column
 from termwise.design.table import Column, Table, level_name
-from termwise.errors import TermwiseError, unknown
+from termwise.design.zones import local_clock
+from termwise.errors import TermwiseError, unknown, warn
 from termwise.syntax import names_in, parse_formula
 
 SAMPLE = 20_000  # cells, about, that are looked at for the decimal mark
@@ -31,6 +32,7 @@ class Columns(Mapping[str, Column]):
         self._counts = Counter(sheet.names)
         self._categorical: set[str] = set()
         self._made: dict[str, Column] = {}
+        self.zones: dict[str, str] = {}
         self.read_as: dict[str, str] = {}
         """From a header's name to the same in the letter case that was asked for."""
 
@@ -58,16 +60,22 @@ class Columns(Mapping[str, Column]):
             rows = sheet.database.sql(f"from cells where rowid between {sheet.rows[0]} and {last}")
             found = decimal_mark({cell for row in rows.fetchall() for cell in row if cell})
             return Notation(
-                self.reading, found, "" if found else ",." if sheet.delimiter == ";" else ","
+                self.reading,
+                found,
+                "" if found else ",." if sheet.delimiter == ";" else ",",
+                self.zones,
             )
-        return Notation(self.reading, decimal, "" if decimal else ",")
+        return Notation(self.reading, decimal, "" if decimal else ",", self.zones)
 
     def _convert(self, name: str, j: int) -> Column:
         kind = self.sheet.types[j] if self.sheet.types and name not in self.reading.text else None
         if kind and _NUMERIC.fullmatch(kind):
             return np.asarray(self.sheet.fetch(j, "double").filled(np.nan))
         if kind and kind.startswith(("date", "timestamp")):
-            return read_column(self.sheet.fetch(j, "timestamp").filled(np.datetime64("NaT")), name)
+            times = self.sheet.fetch(j, "timestamp").filled(np.datetime64("NaT"))
+            if "time zone" in kind:  # DuckDB gives these in UTC
+                times = local_clock(times, self.zones.setdefault(name, "UTC"))
+            return read_column(times, name)
         if kind == "interval":
             return read_column(self.sheet.fetch(j, kind).filled(np.timedelta64("NaT")), name)
         if kind and not (self.reading.decimal or self.reading.date_format):  # declared as text
@@ -99,11 +107,13 @@ class Columns(Mapping[str, Column]):
     def _table(self, parts: Iterable[Part], labels: Collection[str] = ()) -> Table:
         """For a model with these parts, and other columns that may hold any `labels`."""
         self._categorical = {*labels, *_as_labels(parts)}
-        return Table(self, len(self.sheet.rows))
+        return Table(self, len(self.sheet.rows), zones=self.zones)
 
     def table_to_predict(self, encoders: Sequence[Encoder]) -> Table:
         """A file may have only those of a model's levels that look like numbers, such as 01."""
         self._expect(name for encoder in encoders for name in encoder.part.variables)
+        leaves = (leaf for encoder in encoders for leaf in encoder.leaves())
+        self.zones.update({leaf.part.variables[0]: leaf.zone for leaf in leaves if leaf.zone})
         table = self._table(encoder.part for encoder in encoders)
         for encoder in encoders:
             for name in _as_labels([encoder.part]):

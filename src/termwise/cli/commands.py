@@ -40,6 +40,7 @@ File = Annotated[
 Formula = Annotated[
     str, Parameter(help='Such as "y ~ x + ns(z, 4)". A dot stands for all the other columns.')
 ]
+Errors = Literal["auto", "classical", "robust", "clustered", "hac"]
 MODELLING, SEARCHING, SHOWING = Modelling(), Searching(), Showing()
 KEEPING, READING = Keeping(), Reading()
 
@@ -52,7 +53,7 @@ def select(
     *,
     n_best: int = 1,
     holdout: float | None = None,
-    errors: Literal["auto", "classical", "robust", "clustered"] = "auto",
+    errors: Errors = "auto",
     report: Path | None = None,
     modelling: Modelling = MODELLING,
     searching: Searching = SEARCHING,
@@ -87,6 +88,7 @@ def fit(
     formula: Formula,
     /,
     *,
+    errors: Errors = "auto",
     modelling: Modelling = MODELLING,
     showing: Showing = SHOWING,
     keeping: Keeping = KEEPING,
@@ -99,10 +101,15 @@ def fit(
       termwise fit example:mtcars "mpg ~ poly(hp, 2) + wt" --save cars.json
       termwise fit example:warpbreaks "breaks ~ wool * tension" --family poisson
       termwise fit example:wage "wage ~ ns(age, 4)" --export sql
+
+    Args:
+        errors: The standard errors. auto allows for --groups, --order and overdispersion.
     """
     from termwise.cli import run
 
-    run.fit(run.Request(file, formula, reading, modelling), showing, keeping)
+    run.fit(
+        run.Request(file, formula, reading, modelling, None, {"errors": errors}), showing, keeping
+    )
 
 
 @app.command(sort_key=3)

@@ -7,9 +7,9 @@ import duckdb
 import numpy as np
 
 from termwise.cli.options import Reading
-from termwise.cli.sheet import Sheet, warn
+from termwise.cli.sheet import Sheet
 from termwise.contracts import Ints
-from termwise.errors import TermwiseError, listing
+from termwise.errors import TermwiseError, listing, warn
 
 HEAD = 50  # rows that are looked at for the header
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)

@@ -17,9 +17,15 @@ class Modelling:
     family: str = "gaussian"
     """Also binomial, poisson, or a call such as "binomial(event='yes')"."""
     weights: str | None = None
-    """The column of precision weights."""
+    """The column of weights."""
+    weighting: Literal["auto", "frequency", "sampling", "precision"] = "auto"
+    """What the weights mean: counts of cases, survey or class weights, or precisions."""
     missing: Literal["auto", "drop", "indicator"] = "auto"
-    """For rows that lack a predictor. auto drops up to a tenth of the rows."""
+    """For rows that lack a predictor. auto keeps them unless their loss is harmless."""
+    groups: str | None = None
+    """The column of clusters, such as sites, whose rows depend on one another."""
+    order: str | None = None
+    """The column of times. Folds predict only forward."""
 
 
 @_group("Search", 2)
@@ -49,10 +55,6 @@ class Searching:
     """Offer the products of pairs of columns."""
     interact: tuple[str, ...] = ()
     """Offer products among the columns named in this way only."""
-    groups: str | None = None
-    """The column of clusters, such as sites, that folds must keep whole."""
-    order: str | None = None
-    """The column of times, for folds that predict only forward."""
     time_limit: float | None = None
     """Seconds after which a search returns its best so far."""
     n_jobs: int | None = None

@@ -22,7 +22,7 @@ from termwise.output.export import export
 from termwise.output.files import write_whole
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import entry_row
-from termwise.studies.inferring import Errors
+from termwise.sandwich import Errors
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A file's cells in a database, and the ways to fetch them."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 from attrs import field, frozen
 
 from termwise.contracts import Floats, Ints
-from termwise.errors import TermwiseWarning
 
 BATCH = 100_000  # cells that one query fetches, unless a column has more
 
@@ -68,7 +66,3 @@ class Sheet:
             places = np.argsort(ids)[rows - rows[0]]
             text = [np.ma.filled(column, "")[places].tolist() for column in columns]
             yield slice(start, start + step), text
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, TermwiseWarning, stacklevel=2)

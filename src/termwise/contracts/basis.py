@@ -45,6 +45,11 @@ class Basis(ABC):
         return "number"
 
     @property
+    def has_levels(self) -> bool:
+        """Whether the columns are indicators of levels, so that a combination can be unseen."""
+        return self.takes == "labels"
+
+    @property
     def most_variables(self) -> int:
         """How many variables a call may name. With several, `x` has one column for each."""
         return 1

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
 from termwise.contracts.arrays import Floats, Ints
 
@@ -41,11 +41,26 @@ class HeldOutTable:
 Splits = Folds | LeaveOneOut | HeldOutTable
 
 
+@frozen(eq=False)
+class DesignEffects:
+    """How many times more a useless column gains by luck than the likelihood assumes.
+
+    Overdispersion, unequal weights, unequal spread, outliers and dependent rows all raise it.
+    """
+
+    overall: float
+    """What holds for the table as a whole: 1 or more."""
+    by_term: Floats
+    widths: Ints
+    """How many columns each term has."""
+
+
 @frozen(eq=False, kw_only=True)
 class Context:
     """What stays fixed during one search. Arrays have one entry for each row in use."""
 
     n: int
+    """The rows in use, or the sum of their frequencies. `splits` is given a row for each case."""
     n_candidates: int
     """Terms on offer, with a set of alternatives counted once."""
     intercept: bool
@@ -68,6 +83,10 @@ class Context:
     """A permutation for each repeat number: set by the seed and the rows' values, not order."""
     dispersion: Callable[[], float | None]
     """Deviance per residual degree of freedom with every column in; None if none is left."""
+    copies: Callable[[], Ints | None] = lambda: None
+    """Codes 0, 1, ... that rows share with their copies; None if no row is a copy."""
+    design_effects: Callable[[], DesignEffects | None] = lambda: None
+    """None where the likelihood is sure to be right, as for independent yes-or-no rows."""
 
 
 @frozen(eq=False)
@@ -84,6 +103,8 @@ class Fits:
 
     It is zero for a criterion without `splits`.
     """
+    charge: Floats = field(default=Factory(lambda self: np.zeros(len(self.df)), takes_self=True))
+    """The sum of the criterion's `charges` over the model's terms. `floor` is given zero."""
 
 
 class Criterion(ABC):
@@ -99,6 +120,10 @@ class Criterion(ABC):
 
     def splits(self, context: Context) -> Splits | None:
         """The rows to hold out. The core does the fitting, and fills `Fits.held_out`."""
+        return None
+
+    def charges(self, context: Context) -> Floats | None:
+        """What each term costs beyond its df: zero or more. The core sums them in `Fits.charge`."""
         return None
 
     @abstractmethod

@@ -84,16 +84,21 @@ class Cursor(Protocol):
         swap: bool = False,
         margins: bool = False,
         shortlist: bool = False,
+        estimated: bool = False,
     ) -> Moves:
         """Score the legal steps of the given kinds.
 
         Changing to a wider alternative counts as adding, and to a narrower one as dropping.
         With `margins`, a product may bring in the margins that it lacks. With `shortlist`, where
         each step needs its own fit and all would take long, only the most promising are given.
+        With `estimated`, all are then given, with scores that are only estimates.
         """
 
     def apply(self, move: Move) -> None:
         """Take a step that `moves` gave."""
+
+    def go(self, subset: Subset) -> None:
+        """Change to any model that is legal but perhaps for its size."""
 
 
 @frozen(eq=False)
@@ -171,6 +176,9 @@ class Problem(Protocol):
 
     def find(self, terms: str | Sequence[str]) -> Subset:
         """The terms written as in a formula."""
+
+    def plain_winner(self) -> Subset | None:
+        """What this search chooses without `curves=` and `interactions=`; None if neither is on."""
 
     def cursor(self, start: Subset | None = None) -> Cursor:
         """A cursor at `start`, or at the smallest model."""

@@ -19,6 +19,7 @@ from termwise.syntax import Call
 Which = bool | Sequence[str]
 
 SPLINE_DF = (2, 3, 4, 6, 9)
+DAILY_HARMONICS = (1, 2, 3, 4, 6, 8)
 SPLINE_COLUMNS = 600
 """About the most for the splines of all variables together, since time grows with its square."""
 ROWS_PER_DF = 5
@@ -31,8 +32,19 @@ LEAST_SUPPORT = 0.05
 """How much of a product its margins must leave unexplained: see `_support`."""
 
 
-def enrich(formula: Formula, table: Table, curves: Which, interactions: Which) -> Formula:
-    """Offer shapes for the formula's bare variables, and products of pairs of them."""
+def enrich(
+    formula: Formula,
+    table: Table,
+    curves: Which,
+    interactions: Which,
+    order: str | None,
+    explosive: bool,
+) -> Formula:
+    """Offer shapes for the formula's bare variables, and products of pairs of them.
+
+    Dates and the `order` column are times, whose trends carry on. If the link is `explosive`, as
+    the log is, no other variable may extrapolate.
+    """
     if not curves and not interactions:
         return formula
     lone = [slots[0][0] for slots in formula.products if len(slots) == len(slots[0]) == 1]
@@ -51,18 +63,32 @@ def enrich(formula: Formula, table: Table, curves: Which, interactions: Which) -
     shapes: dict[Product, Product] = {}
     added: list[Product] = []
     margins: list[Part] = []
+    daily: list[Slot] = []
     for name, part in bare.items():
         margin = part
-        if part.basis is None and (name in curved or name in crossed):
-            slot, margin = _shapes(part, table, spline_df if name in curved else ())
+        if part.basis is None:
+            is_time = name == order or table.kind(name) == "date"
+            slot: Slot = (part,)
+            if name in curved or name in crossed:
+                slot, margin = _shapes(part, table, spline_df if name in curved else (), is_time)
+            if explosive and not is_time and len(np.unique(_known(name, table))) > 2:
+                slot = (applied(Call("clamp"), [part]), *slot[1:])
             shapes[((part,),)] = (slot,)
             if name in curved and table.kind(name) == "date":
                 added += _seasons(part, table)
+                daily += _daily_cycle(part, table)
         margins += [margin] * (name in crossed)
     written = {_variables(slots) for slots in formula.products}
     added += [pair for pair in _pairs(margins, table) if _variables(pair) not in written]
+    for cycle in daily:
+        added.append((cycle,))
+        if cycle[0].variables[0] in crossed:
+            days = [slots[0][0] for slots in added if slots[0][0].label.startswith("weekday(")]
+            added += [
+                (cycle[1::2], (kind,)) for kind in _kinds_of_day(cycle, margins + days, table)
+            ]
     products = [shapes.get(slots, slots) for slots in formula.products] + added
-    return evolve(formula, products=tuple(sorted(products, key=len)))
+    return evolve(formula, products=tuple(sorted(products, key=len)), as_written=formula)
 
 
 def _pick(which: Which, bare: dict[str, Part], option: str) -> set[str]:
@@ -92,15 +118,19 @@ def _known(name: str, table: Table) -> Floats:
     return x[~np.isnan(x)]
 
 
-def _shapes(line: Part, table: Table, spline_df: Sequence[int]) -> tuple[Slot, Part]:
-    """A variable's alternatives, and its form in products. Only the line may extrapolate."""
+def _shapes(line: Part, table: Table, spline_df: Sequence[int], is_time: bool) -> tuple[Slot, Part]:
+    """A variable's alternatives, and its form in products. Only lines and trends extrapolate."""
     name = line.variables[0]
     x = _known(name, table)
     values = np.unique(x)
     if len(values) <= 2:
         return (line,), line
+    most = max(min(len(values) // VALUES_PER_DF, len(x) // ROWS_PER_DF), 2)
+    if is_time:
+        trends = [applied(Call("trend", (df,)), [line]) for df in spline_df if df <= most]
+        return (line, *trends), applied(Call("center"), [line], clamp=True)
     shapes, scale, scaled = [line], line, values
-    if spline_df and table.kind(name) == "number":
+    if spline_df:
         skewed = _skewness(x) > SKEWED
         if 0 < LOG_RATIO * values[0] <= values[-1]:
             shapes.append(applied(Call("log"), [line], clamp=True))
@@ -111,7 +141,6 @@ def _shapes(line: Part, table: Table, spline_df: Sequence[int]) -> tuple[Slot, P
     if spline_df and not _boundary(values):
         shapes.append(applied(Call("poly", (2,)), [line], clamp=True))
         spline_df = spline_df[1:] if scale is line else spline_df  # ns(x, 2) is nearly the same
-    most = max(min(len(values) // VALUES_PER_DF, len(x) // ROWS_PER_DF), 2)
     splines = [Call("ns", (df,), _boundary(scaled)) for df in spline_df if df <= most]
     shapes += [applied(call, [scale], clamp=scale is line) for call in splines]
     return tuple(shapes), applied(Call("center"), [scale], clamp=scale is line)
@@ -146,6 +175,38 @@ def _seasons(date: Part, table: Table) -> list[Product]:
     if np.bincount(days % 7, minlength=7).min() >= 2:
         cycles.append(((applied(Call("weekday"), [date]),),))
     return cycles
+
+
+def _daily_cycle(date: Part, table: Table) -> list[Slot]:
+    """Its alternatives, with as many harmonics as the times of day determine across their gaps."""
+    days = np.unique(_known(date.variables[0], table))
+    minutes, seen = np.unique(np.round(days % 1 * 1440) % 1440, return_counts=True)
+    if len(minutes) < 2 or np.ptp(days) < 1.5:
+        return []
+    # Harmonic k needs 2k times of day. Regular times, such as opening hours, may leave a gap.
+    regular = np.median(seen) >= 2
+    widest_gap = np.diff(minutes, append=minutes[0] + 1440).max()
+    most = len(minutes) / 2 if regular else min(len(days) / (2 * ROWS_PER_DF), 720 / widest_gap)
+    harmonics = [k for k in DAILY_HARMONICS if k <= most]
+    cycle = tuple(applied(Call("fourier", (k, "day")), [date]) for k in harmonics)
+    return [cycle] if cycle else []
+
+
+def _kinds_of_day(cycle: Slot, parts: Sequence[Part], table: Table) -> list[Part]:
+    """The factors and flags, such as a working day, with rows round the clock at each level."""
+    name, kinds = cycle[0].variables[0], []
+    for part in parts if len(cycle) > 1 else ():
+        if part.basis is None or part.basis.has_levels:
+            rows = table.take(~table.lacking([name, *part.variables]))
+            hours = np.floor(rows.numbers(name, "date") % 1 * 24 + 1e-6)
+            columns = learn(part, rows, constant_in_model=False).columns(rows)
+            levels = np.unique(columns, axis=0, return_inverse=True)[1].ravel()
+            cells = len(np.unique(levels * 25 + hours))
+            if 0 < levels.max() < MOST_LEVELS and cells == (levels.max() + 1) * len(
+                np.unique(hours)
+            ):
+                kinds.append(part)
+    return kinds
 
 
 def _pairs(margins: Sequence[Part], table: Table) -> list[Product]:

@@ -10,7 +10,8 @@ from attrs import frozen
 
 from termwise.contracts import Floats
 from termwise.design.parts import Encoder
-from termwise.design.table import Table
+from termwise.design.table import LARGEST, Table
+from termwise.errors import TermwiseError
 
 INTERCEPT = "Intercept"
 
@@ -39,7 +40,13 @@ class Block:
         for encoder in self.encoders:
             if encoder not in made:
                 made[encoder] = encoder.columns(table)
-        return reduce(_row_products, [made[encoder] for encoder in self.encoders])
+        if len(self.encoders) == 1:
+            return made[self.encoders[0]]
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = reduce(_row_products, [made[encoder] for encoder in self.encoders])
+        if not max(products.max(initial=0), -products.min(initial=0)) <= LARGEST**1.5:
+            raise TermwiseError(f"{self.label} has a value too large to square. Rescale its parts.")
+        return products
 
 
 def _row_products(a: Floats, b: Floats) -> Floats:

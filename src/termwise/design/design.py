@@ -1,6 +1,7 @@
 """Every candidate term, learned from the sample, and its columns in chunks of rows."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, TypeVar
@@ -40,7 +41,7 @@ class Chunk:
 
 class Design:
     @uncollected()
-    def __init__(self, formula: Formula, sample: Sample, mark_missing: bool = False) -> None:
+    def __init__(self, formula: Formula, sample: Sample) -> None:
         self.formula, self.sample, self.intercept = formula, sample, formula.intercept
         learned: dict[tuple[Part, str, bool], Encoder] = {}
 
@@ -48,7 +49,7 @@ class Design:
             key = (part, part.label, centre and part.basis is not None)
             if key not in learned:
                 learned[key] = learn(
-                    part, sample.table, constant_in_model=centre, mark=mark_missing
+                    part, sample.learning_table, constant_in_model=centre, mark=sample.marks_gaps
                 )
             return learned[key]
 
@@ -59,7 +60,7 @@ class Design:
         self.width = 0
         for index, (parts, group) in enumerate(zip(self._parts, groups, strict=True)):
             label, width, needs = parts[0].label, 1, _NO_NEEDS
-            if len(parts) > 1 or parts[0].basis or mark_missing:
+            if len(parts) > 1 or parts[0].basis or sample.marks_gaps:
                 centre = [hierarchy.may_centre(parts, at) for at in range(len(parts))]
                 block = self._blocks[index] = Block(tuple(map(encoder, parts, centre)))
                 label, width, needs = block.label, block.width, hierarchy.needs(parts)
@@ -81,6 +82,12 @@ class Design:
     @cached_property
     def blocks(self) -> list[Block]:
         return [self.block(index) for index in range(len(self.terms))]
+
+    def on(self, sample: Sample) -> "Design":
+        """The same terms, as they were learned, at other rows of the same table."""
+        other = copy(self)
+        other.sample = sample
+        return other
 
     def columns_of(self, subset: Subset) -> Ints:
         return np.array([j for t in subset for j in self.terms[t].columns], dtype=np.intp)
@@ -137,6 +144,30 @@ class Design:
         source[list(self._blocks)] = -1
         others = {int(self.starts[t]): self.block(t) for t in np.flatnonzero(source < 0).tolist()}
         return partial(_picked, np.repeat(source, np.diff(self.starts)), others)
+
+    def as_written(self) -> Subset:
+        """The caller's own terms, the widest of any alternatives, without those added to them."""
+        chosen = {}
+        for slots in (self.formula.as_written or self.formula).products:
+            terms = [self.counterpart(parts) for parts in product(*slots)]
+            if known := [t for t in terms if t is not None]:
+                widest = max(known, key=lambda t: len(self.terms[t].columns))
+                chosen[self.terms[widest].group] = widest
+        return tuple(sorted(chosen.values()))
+
+    def counterpart(self, parts: Parts) -> int | None:
+        """The term with these parts. A bare column may have become its plainest shape."""
+        if (key := frozenset(parts)) in self._by_parts or len(parts) > 1 or parts[0].basis:
+            return self._by_parts.get(key)
+        lone = (t for t, own in enumerate(self._parts) if len(own) == 1)
+        return next((t for t in lone if self._parts[t][0].variables == parts[0].variables), None)
+
+    def parts(self, index: int) -> Parts:
+        return self._parts[index]
+
+    @cached_property
+    def _by_parts(self) -> dict[frozenset[Part], int]:
+        return {frozenset(parts): index for index, parts in enumerate(self._parts)}
 
     def find(self, written: str | Sequence[str]) -> list[Subset]:
         """For each term written, the candidates that it means: a bare name means any shape."""

@@ -43,6 +43,8 @@ class Formula:
     offsets: tuple[Part, ...] = ()
     dotted: frozenset[str] = frozenset()
     """The columns that only `.` brought in."""
+    as_written: "Formula | None" = None
+    """What the caller wrote, if shapes or products were added to it."""
 
     @cached_property
     def predictors(self) -> list[str]:

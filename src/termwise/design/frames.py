@@ -12,7 +12,10 @@ import numpy as np
 from termwise.contracts import Floats
 from termwise.design.series import read_column
 from termwise.design.table import Table
+from termwise.design.zones import zone_of
 from termwise.errors import TermwiseError, listing, unknown
+
+Zones = Mapping[str, str] | None
 
 BORROW = 2_000_000
 """A matrix with more cells than this is used in place. Anything smaller is copied."""
@@ -54,18 +57,18 @@ def _own_names(data: Any) -> list[str] | None:
     return names
 
 
-def read(data: Any, names: Collection[str] | None = None) -> Table:
-    """The named columns, or all of them."""
+def read(data: Any, names: Collection[str] | None = None, zones: Zones = None) -> Table:
+    """The named columns, or all of them. Times with a zone are read in the one that `zones` has."""
     position = dict(zip(column_names(data), count()))
     names = position if names is None else names
     for name in filterfalse(position.__contains__, names):
         raise unknown("column", name, position)
     if isinstance(data, Table):
-        return data.only(names)
+        return data.only(names).in_zones(zones) if zones else data.only(names)
     if _is_records(data):
         data = {key: [row.get(key) for row in data] for key in _keys(data)}
     if nw.dependencies.is_dask_dataframe(data):
-        return read(data[[data.columns[position[name]] for name in names]].compute())
+        return read(data[[data.columns[position[name]] for name in names]].compute(), None, zones)
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
@@ -73,15 +76,15 @@ def read(data: Any, names: Collection[str] | None = None) -> Table:
         n = np.size(values[0]) if values and not names else None
         columns = {name: values[position[name]] for name in names}
         refuse_reordered(columns)
-        return _gather(columns, n)
+        return _gather(columns, n, zones)
     if nw.dependencies.is_pandas_dataframe(data):
-        return _from_pandas(data, names, position)
+        return _from_pandas(data, names, position, zones)
     if (frame := _frame(data)) is not None:
-        return _from_frame(frame, names, position)
+        return _from_frame(frame, names, position, zones)
     array = _array(data)
     if array.dtype.kind in "biuf":
         return _from_matrix(array, names, position)
-    return _gather({name: array[:, position[name]] for name in names}, len(array))
+    return _gather({name: array[:, position[name]] for name in names}, len(array), zones)
 
 
 def refuse_reordered(given: Mapping[str, Any]) -> None:
@@ -138,24 +141,26 @@ def _from_matrix(array: Any, names: Collection[str], position: Mapping[str, int]
     return Table({name: position[name] for name in names}, len(array), _floats(array))
 
 
-def _from_pandas(data: Any, names: Collection[str], position: Mapping[str, int]) -> Table:
+def _from_pandas(
+    data: Any, names: Collection[str], position: Mapping[str, int], zones: Zones
+) -> Table:
     plain = [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes]
     if all(plain) and (2 * len(names) >= len(position) or data.size <= 10_000):
         return _from_matrix(data.to_numpy(dtype=float), names, position)
     keys, bulk = data.columns.tolist(), _many([name for name in names if plain[position[name]]])
     rest = {name: data[keys[position[name]]] for name in names if name not in bulk}
     array = data.iloc[:, [position[name] for name in bulk]].to_numpy(float) if bulk else None
-    return _joined(names, _gather(rest, len(data)), bulk, array)
+    return _joined(names, _gather(rest, len(data), zones), bulk, array)
 
 
 def _from_frame(
-    frame: nw.DataFrame[Any], names: Collection[str], position: Mapping[str, int]
+    frame: nw.DataFrame[Any], names: Collection[str], position: Mapping[str, int], zones: Zones
 ) -> Table:
     types = frame.schema if len(names) > MANY else {}
     bulk = _many([n for n in names if types and (types[n].is_float() or types[n].is_integer())])
     rest = {name: frame.get_column(name) for name in names if name not in bulk}
     array = frame[:, [position[name] for name in bulk]].to_numpy() if bulk else None
-    return _joined(names, _gather(rest, len(frame)), bulk, array)
+    return _joined(names, _gather(rest, len(frame), zones), bulk, array)
 
 
 def _many(numeric: list[str]) -> dict[str, int]:
@@ -167,17 +172,19 @@ def _joined(names: Collection[str], rest: Table, bulk: Mapping[str, int], array:
     if not bulk:
         return rest
     columns = {**rest.columns, **bulk}
-    return Table({name: columns[name] for name in names}, rest.n, _floats(array))
+    return Table({name: columns[name] for name in names}, rest.n, _floats(array), rest.zones)
 
 
 def _floats(array: Any) -> Floats:
     return np.array(array, dtype=float, copy=None if array.size > BORROW else True)
 
 
-def _gather(given: Mapping[str, Any], n: int | None) -> Table:
-    columns = {name: read_column(values, name) for name, values in given.items()}
+def _gather(given: Mapping[str, Any], n: int | None, zones: Zones) -> Table:
+    own = {name: zone for name, values in given.items() if (zone := zone_of(values))}
+    clocks = {name: (zones or {}).get(name, zone) for name, zone in own.items()}
+    columns = {name: read_column(values, name, clocks.get(name)) for name, values in given.items()}
     for name, column in columns.items():
         n = len(column) if n is None else n
         if len(column) != n:
             raise TermwiseError(f"Column {name!r} has {len(column)} rows; the others have {n}.")
-    return Table(columns, n or 0)
+    return Table(columns, n or 0, zones=clocks)

@@ -54,6 +54,10 @@ class Encoder:
     """The training range of each input, if clamped."""
     indicator: bool = False
     """A last column marks the rows that lack a variable; the others are 0 there."""
+    means: tuple[float, ...] = ()
+    """Of the other columns. The indicator's coefficient is reported against them."""
+    zone: str | None = None
+    """The time zone whose clock a plain variable's times were read by."""
 
     def columns(self, table: Table) -> Floats:
         """Shaped (rows, names). Without an indicator, no variable may be missing."""
@@ -70,24 +74,35 @@ class Encoder:
         x = _arguments(self.part, self.inputs, self.limits, table)
         return _evaluate(self.part, x, self.state, len(self.names))
 
+    def leaves(self) -> Iterator["Encoder"]:
+        """The plain variables that it reads."""
+        if self.part.basis is None:
+            yield self
+        for inner in self.inputs:
+            yield from inner.leaves()
+
     def readable(self) -> Floats | None:
         """M such that columns = [1, named columns] @ M; None if they are the same columns."""
         if self.part.basis is None:
-            return None
+            return with_indicator(None, self.means)
         with _blaming(self.part):
             plain = self.part.basis.readable(self.state)
         width = len(self.names) - self.indicator
         if plain is not None and np.shape(plain) != (1 + width, width):
             raise broken(self.part.basis, f"gave the shape {np.shape(plain)} from readable()")
-        return with_indicator(plain) if self.indicator else plain
+        return with_indicator(plain, self.means) if self.indicator else plain
 
 
-def with_indicator(matrix: Floats | None) -> Floats | None:
-    """A map as in `readable`, for the same columns and then a mark of the rows that lack them."""
-    if matrix is None:
+def with_indicator(matrix: Floats | None, means: Sequence[float] = ()) -> Floats | None:
+    """A map as in `readable`, for the same columns and then a mark of the rows that lack them.
+
+    At those rows the named columns stand at the values that give `means`, or else at 0.
+    """
+    if matrix is None and not means:
         return None
+    matrix = np.eye(len(means) + 1)[:, 1:] if matrix is None else matrix
     padded = np.pad(matrix, ((0, 1), (0, 1)))
-    padded[-1] = [*-matrix[0], 1]  # the constant does not reach the marked rows
+    padded[-1] = [*-np.asarray(means or matrix[0]), 1]
     return padded
 
 
@@ -98,11 +113,14 @@ def learn(part: Part, table: Table, *, constant_in_model: bool, mark: bool = Fal
         if lacking.all() and part.basis:
             raise TermwiseError(f"{part.label} has nothing to learn from: every row lacks a value.")
         if lacking.any():
-            known = learn(part, table.take(~lacking), constant_in_model=constant_in_model)
+            present = table.only(part.variables).take(~lacking).load(part.variables)
+            known = learn(part, present, constant_in_model=constant_in_model)
             name = f"missing({', '.join(part.variables)})"
-            return evolve(known, names=(*known.names, name), indicator=True)
+            means = known.columns(present).mean(axis=0).tolist() if len(present) else []
+            return evolve(known, names=(*known.names, name), indicator=True, means=tuple(means))
     if part.basis is None:
-        return Encoder(part, part.variables, table.kind(part.variables[0]))
+        name = part.variables[0]
+        return Encoder(part, part.variables, table.kind(name), zone=table.zones.get(name))
 
     inputs = tuple(learn(inner, table, constant_in_model=False) for inner in part.inputs)
     _check_inputs(part, part.basis, inputs)

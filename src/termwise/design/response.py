@@ -54,7 +54,7 @@ def coded(
         y = _shares(table.numbers(name), trials, name)
     else:
         return table, None
-    return Table({**table.columns, name: y}, table.n, table.matrix), trials
+    return table.with_columns({name: y}), trials
 
 
 def _shares(successes: Floats, trials: Floats, name: str) -> Floats:

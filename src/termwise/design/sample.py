@@ -1,20 +1,26 @@
 """The rows that every candidate is fitted to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal, Protocol, get_args
+from typing import Protocol
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 
 from termwise.contracts import Bools, Floats, Ints, Labels
+from termwise.design.copies import find_copies
 from termwise.design.formula import Formula
+from termwise.design.gaps import Missing, must_keep
 from termwise.design.parts import Encoder, Part, learn
 from termwise.design.table import Column, Table, is_missing, refuse_infinite
-from termwise.errors import TermwiseError, unknown
+from termwise.design.weights import Meaning
+from termwise.errors import TermwiseError
 
-Missing = Literal["auto", "drop", "indicator"]
-MOST_DROPPED = 0.1
+MOST_CASES = 50_000_000
+"""Folds and resamples of frequencies take a few numbers for each case."""
+LEARNING_CASES = 200_000
+"""Bases learn from at most about this many cases beyond the rows, evenly spaced."""
+A_GAP = "a missing predictor"
 
 
 @frozen(eq=False)
@@ -27,6 +33,8 @@ class Data:
     order: Column | None = None
     trials: Floats | None = None
     """If given, the response is the share of successes, and `weights` include the trials."""
+    weighting: Meaning | None = None
+    """What the caller's weights mean, if there are any."""
 
     def with_trials(self, trials: Floats | None) -> "Data":
         if trials is None:
@@ -34,35 +42,74 @@ class Data:
         weights = trials if self.weights is None else trials * self.weights
         return evolve(self, weights=weights, trials=trials)
 
+    def with_frequencies(self, frequencies: Floats) -> "Data":
+        return evolve(self, weights=frequencies * (1 if self.trials is None else self.trials))
+
+    @property
+    def frequencies(self) -> Floats | None:
+        return _frequencies(self.weighting, self.weights, self.trials)
+
     def take(self, rows: Ints | Bools) -> "Data":
         weights, trials = (None if v is None else v[rows] for v in (self.weights, self.trials))
         groups, order = (None if c is None else c[rows] for c in (self.groups, self.order))
-        return Data(self.table.take(rows), weights, groups, order, trials)
+        return Data(self.table.take(rows), weights, groups, order, trials, self.weighting)
 
 
-@frozen(eq=False, slots=False)
+@frozen(eq=False, slots=False, kw_only=True)
 class Sample:
     table: Table
     response: Encoder
     y: Floats
+    predictors: Sequence[str]
     offsets: tuple[Encoder, ...]
     offset: Floats | None
     weights: Floats | None
+    weighting: Meaning | None
+    trials: Floats | None
     groups: Ints | None
     order: Ints | None
     rows: Ints
     """Where each row stood in the caller's table."""
     n_given: int
-    left_out: Mapping[str, int] = field(factory=dict)
-    trials: Floats | None = None
+    left_out: Mapping[str, int]
+    marks_gaps: bool
+    """Whether rows that lack a predictor are here, to be marked by an indicator."""
 
     @property
     def n(self) -> int:
         return len(self.y)
 
+    @cached_property
+    def frequencies(self) -> Floats | None:
+        """How many cases each row stands for, if the weights say so."""
+        return _frequencies(self.weighting, self.weights, self.trials)
+
+    @property
+    def counts(self) -> Floats:
+        return np.ones(self.n) if self.frequencies is None else self.frequencies
+
+    @cached_property
+    def n_cases(self) -> int:
+        """The sample size of a likelihood or a test."""
+        return self.n if self.frequencies is None else int(self.frequencies.sum())
+
     @property
     def total_weight(self) -> float:
         return float(self.n if self.weights is None else self.weights.sum())
+
+    @property
+    def weight_scale(self) -> float:
+        """What brings the caller's weights to a mean of 1, where their scale means nothing."""
+        if self.weighting not in ("sampling", "precision"):
+            return 1.0
+        return float(self.n if self.trials is None else self.trials.sum()) / self.total_weight
+
+    @cached_property
+    def copies(self) -> Ints | None:
+        """A code that each row shares with its copies. Groups and times keep those together."""
+        if self.groups is not None or self.order is not None:
+            return None
+        return find_copies(self.table, self.y, self.predictors, self.frequencies)
 
     @cached_property
     def by_value(self) -> Ints:
@@ -71,39 +118,100 @@ class Sample:
         if np.diff(self.y[order]).all():
             return _compact(order)
         mixture = np.zeros(self.n)
-        for j, name in enumerate(sorted(self.table.columns)):
+        for j, name in enumerate(sorted(self.predictors)):
             x = self.table[name]
             x = np.nan_to_num(x.codes if isinstance(x, Labels) else x.astype(float))
             mixture += np.sin(j + 1.0) * (x - x.min()) / (np.ptp(x) or 1.0)
-        return _compact(np.lexsort((mixture, self.y)))
+        ties = () if self.weights is None or self.frequencies is not None else (self.weights,)
+        return _compact(np.lexsort((*ties, mixture, self.y)))
+
+    @cached_property
+    def learning_table(self) -> Table:
+        """The rows that knots, centres and levels are learned from: one for each case."""
+        if self.frequencies is None:
+            return self.table
+        extra = self.frequencies - 1
+        thinned = np.floor(np.cumsum(extra) * min(LEARNING_CASES / max(extra.sum(), 1), 1))
+        times = 1 + np.diff(thinned, prepend=0).astype(np.intp)
+        return self.table.repeated(np.repeat(np.arange(self.n), times))
+
+    def row_of_each_case(self) -> Ints:
+        if self.frequencies is not None and self.n_cases > MOST_CASES:
+            raise TermwiseError(
+                f"The weights count {self.n_cases:,} cases, and folds or resamples can be drawn "
+                f"from at most {MOST_CASES:,}. Use a criterion that holds nothing out, such as bic."
+            )
+        return np.repeat(np.arange(self.n), self.counts.astype(np.intp))
+
+    def cases(self) -> "Sample":
+        """With a row for each case. A column of the table is repeated only while it is read."""
+        if self.frequencies is None:
+            return self
+        rows = self.row_of_each_case()
+        return self._at(rows, self.table.repeated(rows), None)
+
+    def pieces(self, rows: Ints, frequencies: Floats) -> "Sample":
+        """These rows, some of them several times, each time standing for so many cases."""
+        return self._at(rows, self.table.take(rows), frequencies)
+
+    def _at(self, rows: Ints, table: Table, frequencies: Floats | None) -> "Sample":
+        names = ("y", "offset", "trials", "groups", "order", "rows")
+        taken = {name: v[rows] for name in names if (v := getattr(self, name)) is not None}
+        trials = taken.get("trials")
+        if frequencies is None:
+            return evolve(self, table=table, weights=trials, weighting=None, **taken)
+        weights = frequencies * (1 if trials is None else trials)
+        return evolve(self, table=table, weights=weights, **taken)
+
+
+def _frequencies(
+    weighting: Meaning | None, weights: Floats | None, trials: Floats | None
+) -> Floats | None:
+    if weighting != "frequency" or weights is None:
+        return None
+    return np.round(weights if trials is None else weights / np.maximum(trials, 1))
 
 
 def draw(formula: Formula, data: Data, missing: Missing) -> Sample:
     """Leave out the rows that cannot be used, and count them."""
-    usable, left_out = usable_rows(formula, data, missing)
+    usable, left_out = _with_response(formula, data)
+    lacking = usable & data.table.lacking(formula.predictors)
+    marks_gaps = bool(lacking.any()) and _keeps_gaps(formula, data, usable, missing)
+    if marks_gaps:
+        lacking = usable & data.table.lacking(v for part in formula.offsets for v in part.variables)
+    left_out[A_GAP] = int(lacking.sum())
+    usable &= ~lacking
+    if not usable.any():
+        remedy = ' Leave out the columns with most gaps, or pass missing="indicator".'
+        raise TermwiseError(
+            "No row is left once those with a gap or a zero weight are left out."
+            + (remedy if lacking.any() and not marks_gaps else "")
+        )
     n_given = len(usable)
     data = data if usable.all() else data.take(usable)
     response, y = _single(formula.response, data.table)
     offsets = [_single(part, data.table) for part in formula.offsets]
     return Sample(
-        data.table,
-        response,
-        y,
-        tuple(encoder for encoder, _ in offsets),
-        np.sum([values for _, values in offsets], axis=0) if offsets else None,
-        data.weights,
-        _ranks(data.groups),
-        _ranks(data.order),
-        _compact(np.flatnonzero(usable)),
-        n_given,
-        left_out,
-        data.trials,
+        table=data.table,
+        response=response,
+        y=y,
+        predictors=formula.predictors,
+        offsets=tuple(encoder for encoder, _ in offsets),
+        offset=np.sum([values for _, values in offsets], axis=0) if offsets else None,
+        weights=data.weights,
+        weighting=data.weighting,
+        trials=data.trials,
+        groups=_ranks(data.groups),
+        order=_ranks(data.order),
+        rows=_compact(np.flatnonzero(usable)),
+        n_given=n_given,
+        left_out={reason: count for reason, count in left_out.items() if count},
+        marks_gaps=marks_gaps,
     )
 
 
-def usable_rows(formula: Formula, data: Data, missing: Missing) -> tuple[Bools, dict[str, int]]:
-    if missing not in get_args(Missing):
-        raise unknown("value", missing, get_args(Missing), " for missing=")
+def _with_response(formula: Formula, data: Data) -> tuple[Bools, dict[str, int]]:
+    """The rows that have a response and some weight, and how many others there are of each kind."""
     table = data.table
     if not len(table):
         raise TermwiseError("The table is empty: it has no rows.")
@@ -119,31 +227,17 @@ def usable_rows(formula: Formula, data: Data, missing: Missing) -> tuple[Bools, 
     for option, column in (("groups", data.groups), ("order", data.order)):
         if column is not None and (gaps := usable & is_missing(column)).any():
             raise TermwiseError(f"{option}= is missing in row {gaps.argmax()} (counting from 0).")
-
-    predictors = formula.predictors
-    lacking = usable & table.lacking(predictors)
-    if missing == "indicator":
-        lacking = usable & table.lacking(v for part in formula.offsets for v in part.variables)
-    elif lacking.any() and (
-        lacking.sum() > MOST_DROPPED * usable.sum() if missing == "auto" else lacking[usable].all()
-    ):
-        raise _too_many_missing(table.take(usable), predictors, int(lacking.sum()))
-    left_out["a missing predictor"] = int(lacking.sum())
-    usable &= ~lacking
-    if not usable.any():
-        raise TermwiseError("No row is left once those with a gap or a zero weight are left out.")
-    return usable, {reason: count for reason, count in left_out.items() if count}
+    return usable, left_out
 
 
-def _too_many_missing(table: Table, predictors: list[str], count: int) -> TermwiseError:
-    counts = {name: int(table.lacking([name]).sum()) for name in predictors}
-    worst = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
-    named = ", ".join(f"{name!r} lacks {counts[name]}" for name in worst[:8])
-    drop = 'missing="drop" to lose the rows, or ' * (count < len(table))
-    return TermwiseError(
-        f"{count} of {len(table)} rows lack a predictor ({named}). Leave those columns out, "
-        f'or pass {drop}missing="indicator" to keep and mark the rows.'
-    )
+def _keeps_gaps(formula: Formula, data: Data, usable: Bools, missing: Missing) -> bool:
+    if missing != "auto":
+        return missing == "indicator"
+    responses = data.table.load(formula.response.variables)
+    columns = {name: responses[name][usable] for name in formula.response.variables}
+    _, y = _single(formula.response, Table(columns, int(usable.sum())))
+    counts = np.ones(len(y)) if data.frequencies is None else data.frequencies[usable]
+    return must_keep(data.table, formula.predictors, usable, y, counts)
 
 
 def _check_weights(weights: Floats, usable: Bools) -> None:

@@ -12,21 +12,23 @@ import numpy as np
 
 from termwise.contracts import Labels
 from termwise.design.table import Categories, Column, level_name
+from termwise.design.zones import local_clock, zone_of
 from termwise.errors import TermwiseError
 
 _HASHABLE = {str, float, type(None)}  # text and its gaps
 
 
-def read_column(values: Any, name: str) -> Column:
+def read_column(values: Any, name: str, zone: str | None = None) -> Column:
+    """Times that have a zone are read by the clock of `zone`, or else by their own."""
     if isinstance(values, Labels):
         return values
     if isinstance(values, nw.Series):
-        return _from_series(values, name)
+        return _from_series(values, name, zone)
     plain = nw.dependencies.is_pandas_series(values) and isinstance(values.dtype, np.dtype)
     if not plain and not isinstance(values, np.ndarray | list | tuple):
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
-            return _from_series(series, name)
+            return _from_series(series, name, zone)
     if np.ma.isMaskedArray(values):
         values = values.tolist()
     array = np.array(values, dtype=object if isinstance(values, list | tuple) else None, ndmin=1)
@@ -43,19 +45,22 @@ def read_column(values: Any, name: str) -> Column:
     if array.dtype.kind == "m":
         return np.asarray(array / np.timedelta64(1, "D"))
     try:
-        return _from_objects(array.tolist())
+        return _from_objects(array.tolist(), zone)
     except (ValueError, TypeError, OverflowError) as error:
         raise TermwiseError(
             f"{name!r} must hold one number, date or label a row: {error}"
         ) from None
 
 
-def _from_series(series: nw.Series[Any], name: str) -> Column:
+def _from_series(series: nw.Series[Any], name: str, zone: str | None = None) -> Column:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
         return read_column(np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float), name)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        series = series.dt.replace_time_zone(None)  # months and weekdays go by the local clock
+        if zone not in (None, dtype.time_zone):
+            instants = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+            return local_clock(instants.astype("datetime64[us]"), str(zone))
+        series = series.dt.replace_time_zone(None)
     if dtype in (nw.Datetime, nw.Duration):
         return read_column(series.to_numpy(), name)
     # Only a declared order of levels counts: Polars and Arrow list theirs as first met.
@@ -76,7 +81,7 @@ def _is_absent(value: Any) -> bool:
     return value is None or value is pandas_na or bool(value != value)
 
 
-def _from_objects(values: list[Any]) -> Column:
+def _from_objects(values: list[Any], zone: str | None = None) -> Column:
     distinct = set(values) if str in set(map(type, values)) <= _HASHABLE else values
     kinds = {type(value) for value in distinct if not _is_absent(value)}
     if kinds == {str}:
@@ -84,9 +89,18 @@ def _from_objects(values: list[Any]) -> Column:
     if all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds):
         return np.array([np.nan if _is_absent(v) else float(v) for v in values])
     if all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
-        local = [v.replace(tzinfo=None) if getattr(v, "tzinfo", None) else v for v in values]
-        return np.array([None if _is_absent(v) else v for v in local], dtype="datetime64[us]")
+        return _times([None if _is_absent(v) else v for v in values], zone)
     return _labels([v if _is_absent(v) else level_name(v) for v in values])
+
+
+def _times(values: list[Any], zone: str | None) -> Column:
+    zoned = np.array([getattr(v, "tzinfo", None) is not None for v in values])
+    shown = [v.replace(tzinfo=None) if has else v for v, has in zip(values, zoned, strict=True)]
+    times = np.array(shown, dtype="datetime64[us]")
+    if (zone and zone != zone_of(values)) or zone == "UTC":
+        ahead = [v.utcoffset() for v, has in zip(values, zoned, strict=True) if has]
+        times[zoned] = local_clock(times[zoned] - np.array(ahead, dtype="timedelta64[us]"), zone)
+    return times
 
 
 def _labels(values: list[Any], order: Sequence[Any] | None = None) -> Labels:

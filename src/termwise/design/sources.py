@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import narwhals.stable.v2 as nw
 
-from termwise.design.frames import read
+from termwise.design.frames import Zones, read
 from termwise.design.stored import StoredTable
 from termwise.design.table import Table, TaskFor
 from termwise.errors import TermwiseError
@@ -50,7 +50,9 @@ class ParquetFiles:
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.names = [name for name in schema.names if name not in index]
 
-    def scan(self, task_for: TaskFor[T], names: list[str], stop: int | None = None) -> Iterator[T]:
+    def scan(
+        self, task_for: TaskFor[T], names: list[str], zones: Zones, stop: int | None = None
+    ) -> Iterator[T]:
         import pyarrow as pa
 
         start, size = 0, min(max(BATCH_CELLS // max(len(names), 1), 8192), 2**18)
@@ -60,7 +62,7 @@ class ParquetFiles:
                     raise TermwiseError(f"{path} has no column {min(absent)!r}.")
                 for batch in file.iter_batches(size, columns=names or self.names[:1]):
                     task = task_for(slice(start, start + len(batch)))
-                    yield task(read(pa.table(batch), names))
+                    yield task(read(pa.table(batch), names, zones))
                     start += len(batch)
                     if stop is not None and start >= stop:
                         return
@@ -91,17 +93,19 @@ class DaskFrame:
 
         return list(dask.compute(*map(dask.delayed(len), self.partitions)))
 
-    def scan(self, task_for: TaskFor[T], names: list[str], stop: int | None = None) -> Iterator[T]:
+    def scan(
+        self, task_for: TaskFor[T], names: list[str], zones: Zones, stop: int | None = None
+    ) -> Iterator[T]:
         import dask
 
         tasks, start = [], 0
         for partition, length in zip(self.partitions, self.lengths, strict=True):
             if length and (stop is None or start < stop):
                 task = dask.delayed(task_for(slice(start, start + length)), traverse=False)
-                tasks.append(dask.delayed(_run)(task, partition, names))
+                tasks.append(dask.delayed(_run)(task, partition, names, zones))
             start += length
         yield from dask.compute(*tasks)
 
 
-def _run(task: Callable[[Table], T], partition: Any, names: list[str]) -> T:
-    return task(read(partition, names))
+def _run(task: Callable[[Table], T], partition: Any, names: list[str], zones: Zones) -> T:
+    return task(read(partition, names, zones))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from termwise.contracts import Bools, Kind, Labels
+from termwise.design.frames import Zones
 from termwise.design.table import Column, Table, TaskFor
 from termwise.errors import TermwiseError, unknown
 
@@ -21,7 +22,9 @@ class Source(Protocol):
     @property
     def names(self) -> list[str]: ...
 
-    def scan(self, task_for: TaskFor[T], names: list[str], stop: int | None = None) -> Iterator[T]:
+    def scan(
+        self, task_for: TaskFor[T], names: list[str], zones: Zones, stop: int | None = None
+    ) -> Iterator[T]:
         """Each part's answer to its task, in order, for the parts that begin before `stop`."""
 
 
@@ -32,20 +35,25 @@ class Survey(NamedTuple):
     kinds: dict[str, Kind]
     gaps: dict[str, Any]
     """For each column that lacks values, where, as packed bits."""
+    zones: Mapping[str, str]
 
 
 class StoredTable(Table):
     in_memory = False
 
     def __init__(
-        self, source: Source, names: Collection[str] | None = None, kept: Bools | None = None
+        self,
+        source: Source,
+        names: Collection[str] | None = None,
+        kept: Bools | None = None,
+        clocks: Zones = None,
     ) -> None:
-        self.source, self.kept = source, kept
+        self.source, self.kept, self.clocks = source, kept, clocks
         self.columns = _Columns(self, source.names if names is None else names)
 
     @cached_property
     def survey(self) -> Survey:
-        parts = list(self.source.scan(lambda rows: partial(_survey, rows.start), self.names))
+        parts = list(self.source.scan(lambda rows: partial(_survey, rows.start), self.names, None))
         kinds: dict[str, Kind] = {}
         for name in self.columns:
             found = {part.kinds[name] for part in parts if name in part.kinds}
@@ -56,7 +64,15 @@ class StoredTable(Table):
             name: np.packbits(np.concatenate([_lacking(part, name) for part in parts]))
             for name in {name for part in parts for name in part.gaps}
         }
-        return Survey(sum(part.n for part in parts), kinds, gaps)
+        zones = {name: zone for part in parts for name, zone in part.zones.items()}
+        return Survey(sum(part.n for part in parts), kinds, gaps, zones)
+
+    @cached_property
+    def zones(self) -> Mapping[str, str]:  # type: ignore[override]
+        return {**self.survey.zones, **(self.clocks or {})}
+
+    def in_zones(self, zones: Mapping[str, str]) -> Table:
+        return StoredTable(self.source, self.names, self.kept, zones)
 
     @cached_property
     def n(self) -> int:  # type: ignore[override]
@@ -90,7 +106,7 @@ class StoredTable(Table):
     def load(self, names: Collection[str]) -> Table:
         parts = list(self.scan(lambda rows: _whole, names))
         columns = {name: _join([p[name] for p in parts], self.kind(name)) for name in names}
-        return Table(columns, self.n)
+        return Table(columns, self.n, zones=self.zones)
 
     def scan(self, task_for: TaskFor[T], names: Collection[str]) -> Iterator[T]:
         done = 0
@@ -105,12 +121,12 @@ class StoredTable(Table):
             return partial(_on_kept, task_for(slice(done - count, done)), kept)
 
         stop = None if self.kept is None else len(self.kept) - int(self.kept[::-1].argmax())
-        yield from self.source.scan(task_of_kept, list(names), stop)
+        yield from self.source.scan(task_of_kept, list(names), self.zones, stop)
         if done != self.n:
             raise TermwiseError("The stored table changed while it was being read.")
 
     def _like(self, names: Collection[str], kept: Bools | None) -> "StoredTable":
-        table = StoredTable(self.source, names, kept)
+        table = StoredTable(self.source, names, kept, self.clocks)
         if "survey" in vars(self):
             table.survey = self.survey
         return table
@@ -149,7 +165,8 @@ def _survey(start: int, part: Table) -> Survey:
     except TermwiseError as error:
         raise TermwiseError(f"In the part that begins at row {start}: {error}") from None
     kinds = {name: part.kind(name) for name, rows in gaps.items() if not rows.all()}
-    return Survey(part.n, kinds, {k: np.packbits(rows) for k, rows in gaps.items() if rows.any()})
+    packed = {name: np.packbits(rows) for name, rows in gaps.items() if rows.any()}
+    return Survey(part.n, kinds, packed, part.zones)
 
 
 def _lacking(survey: Survey, name: str) -> Bools:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from termwise.contracts import Bools, Floats, Kind, Labels
+from termwise.contracts import Bools, Floats, Ints, Kind, Labels
 from termwise.errors import TermwiseError, listing, unknown
 
 Column = NDArray[Any] | Labels
@@ -34,9 +34,15 @@ class Table:
     in_memory = True
 
     def __init__(
-        self, columns: Mapping[str, Column | int], n: int, matrix: Floats | None = None
+        self,
+        columns: Mapping[str, Column | int],
+        n: int,
+        matrix: Floats | None = None,
+        zones: Mapping[str, str] | None = None,
     ) -> None:
         self.columns, self.n = columns, n
+        self.zones = {} if zones is None else zones
+        """The time zone of each column that came with one."""
         self.matrix = np.empty((n, 0)) if matrix is None else matrix
 
     def __len__(self) -> int:
@@ -53,7 +59,14 @@ class Table:
         return list(self.columns)
 
     def only(self, names: Collection[str]) -> "Table":
-        return Table({name: self.columns[name] for name in names}, self.n, self.matrix)
+        return Table({name: self.columns[name] for name in names}, self.n, self.matrix, self.zones)
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        return Table({**self.columns, **columns}, self.n, self.matrix, self.zones)
+
+    def in_zones(self, zones: Mapping[str, str]) -> "Table":
+        """Any times that are yet to be read will be read by the clocks of these zones."""
+        return self
 
     def load(self, names: Collection[str]) -> "Table":
         """A table in memory that has at least these columns."""
@@ -71,7 +84,11 @@ class Table:
             return self
         matrix = self.matrix[rows]
         columns = {k: v if isinstance(v, int) else v[rows] for k, v in self.columns.items()}
-        return Table(columns, len(matrix), matrix)
+        return Table(columns, len(matrix), matrix, self.zones)
+
+    def repeated(self, rows: Ints) -> "Table":
+        """As `take`, but a column is made only when it is read."""
+        return Table(_Repeated(self, rows), len(rows), zones=self.zones)
 
     def kind(self, name: str) -> Kind:
         if isinstance(self.columns.get(name), int):
@@ -132,6 +149,23 @@ class Table:
         """Which columns of the matrix are finite throughout, in one pass."""
         with np.errstate(all="ignore"):
             return list((np.abs(np.ones(self.n) @ self.matrix) < LARGEST).tolist())
+
+
+class _Repeated(Mapping[str, Column]):
+    def __init__(self, table: Table, rows: Ints) -> None:
+        self.table, self.rows = table, rows
+
+    def __getitem__(self, name: str) -> Column:
+        return self.table[name][self.rows]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.table.columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table.columns)
+
+    def __len__(self) -> int:
+        return len(self.table.columns)
 
 
 def is_missing(column: Column) -> Bools:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from termwise.contracts import Floats, Ints, LeastSquares, Rows, Subset
+from termwise.design.design import Design
 from termwise.engine.holdout import Holdout
 
 
@@ -16,6 +17,7 @@ class Measures(NamedTuple):
     deviance: Floats
     df: Ints
     held_out: Floats
+    charge: Floats | None = None
 
     @classmethod
     def of(cls, rows: Floats, intercept: bool) -> "Measures":
@@ -23,7 +25,8 @@ class Measures(NamedTuple):
         return cls(rows[1], rows[0].astype(np.intp) + intercept, rows[2])
 
     def pick(self, which: Any) -> "Measures":
-        return Measures(self.deviance[which], self.df[which], self.held_out[which])
+        charge = None if self.charge is None else self.charge[which]
+        return Measures(self.deviance[which], self.df[which], self.held_out[which], charge)
 
 
 class Solution(NamedTuple):
@@ -85,22 +88,25 @@ class Walker(Protocol):
     def change(self, add: Subset, drop: Subset) -> Measures: ...
     def neighbours(self, steps: Steps) -> Measures: ...
 
-    def estimates(self, steps: Steps) -> Estimates | None:
-        """None unless they would save much work."""
+    def estimates(self, steps: Steps, always: bool = False) -> Estimates | None:
+        """None unless they would save much work or, with `always`, any."""
 
 
 class Engine(Protocol):
     """Fits subsets of one design's terms."""
 
+    design: Design
     holdout: Holdout | None
     null_deviance: float
     rounding: float
     """A deviance that cannot be told from zero."""
+    scale: float
+    """What a criterion's deviances are multiplied by, so that the weights' scale has no say."""
 
     @property
     def iterating(self) -> float: ...
     def holding_out(self, holdout: Holdout) -> "Engine": ...
-    def loglik(self, deviance: Floats) -> Floats: ...
+    def loglik(self, deviance: Floats, scale: float = 1.0) -> Floats: ...
     def measure(self, subsets: Sequence[Subset]) -> Measures: ...
     def ranks(self, subsets: Sequence[Subset]) -> Ints: ...
     def deviance_floors(self, subsets: Sequence[Subset]) -> Floats: ...

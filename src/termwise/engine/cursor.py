@@ -53,11 +53,15 @@ class Cursor:
         swap: bool = False,
         margins: bool = False,
         shortlist: bool = False,
+        estimated: bool = False,
     ) -> "Moves":
         steps = self.space.steps(self.subset, add, drop, swap, margins)
+        if estimated and (estimates := self._walker.estimates(steps, always=True)):
+            rough = self.judge.charged_steps(estimates.measures, self.subset, steps)
+            return Moves(self.entry, steps, rough, self.space, self.judge)
         if shortlist:
             steps = self._shortlist(steps)
-        measures = self._walker.neighbours(steps)
+        measures = self._neighbours(steps)
         useful = (steps.drop >= 0) | (measures.df > self.df)  # an aliased term is no addition
         if not useful.all():
             steps, measures = steps.pick(useful), measures.pick(useful)
@@ -72,6 +76,9 @@ class Cursor:
             self._record([moves.subset(i) for i in order], measures.pick(order))
         return moves
 
+    def _neighbours(self, steps: Steps) -> Measures:
+        return self.judge.charged_steps(self._walker.neighbours(steps), self.subset, steps)
+
     def _shortlist(self, steps: Steps) -> Steps:
         """The best by estimate, and then more for as long as one promises to beat those fitted.
 
@@ -79,11 +86,12 @@ class Cursor:
         """
         if self.score == np.inf or not (estimates := self._walker.estimates(steps)):
             return steps
-        hoped, df = self.judge.scores(estimates.measures), estimates.measures.df
+        rough = self.judge.charged_steps(estimates.measures, self.subset, steps)
+        hoped, df = self.judge.scores(rough), rough.df
         order = np.argsort(hoped, kind="stable")
         count = estimates.rivals + self._runners_up
         while count < len(order):
-            fitted = self._walker.neighbours(steps.pick(np.sort(order[:count])))
+            fitted = self._neighbours(steps.pick(np.sort(order[:count])))
             hopeful = int((hoped < self.judge.scores(fitted).min()).sum())
             if hopeful <= count:
                 break
@@ -92,7 +100,9 @@ class Cursor:
         return steps.pick(np.union1d(best, _best_of_each(df, hoped) if self._per_size else best))
 
     def apply(self, move: Move) -> None:
-        subset = move.subset
+        self.go(move.subset)
+
+    def go(self, subset: Subset) -> None:
         add = tuple(sorted(set(subset).difference(self.subset)))
         drop = tuple(set(self.subset).difference(subset))
         self.entry = self._record([subset], self._walker.change(add, drop))[0]

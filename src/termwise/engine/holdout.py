@@ -8,6 +8,7 @@ from attrs import frozen
 
 from termwise.contracts import UNUSED, Bools, Floats, Folds, Ints, LeaveOneOut, Splits
 from termwise.design.design import Chunk, Design
+from termwise.design.sample import MOST_CASES
 from termwise.design.stored import needs_memory
 from termwise.errors import TermwiseError, listing
 
@@ -64,6 +65,24 @@ class Holdout:
 def hold_table(splits: Splits, extra: Chunk) -> Holdout:
     weight = len(extra.y) if extra.weights is None else extra.weights.sum()
     return Holdout(splits, np.ones((1, len(extra.y)), dtype=bool), float(weight), 0, extra)
+
+
+def by_piece(splits: Folds | LeaveOneOut, design: Design) -> tuple[Folds | LeaveOneOut, Design]:
+    """From splits of cases to splits of rows: a row is cut into a piece for each of its folds."""
+    sample = design.sample
+    if sample.frequencies is None:
+        return splits, design
+    rows = sample.row_of_each_case()
+    if isinstance(splits, LeaveOneOut):
+        if len(rows) * design.width > MOST_CASES:
+            raise TermwiseError(f"{len(rows):,} cases are too many to leave out in turn. Use cv.")
+        return splits, design.on(sample.pieces(rows, np.ones(len(rows))))
+    piece = rows
+    for labels in splits.labels - UNUSED:
+        key = piece * (int(labels.max()) + 1) + labels
+        _, first, piece = np.unique(key, return_index=True, return_inverse=True)
+    pieces = sample.pieces(rows[first], np.bincount(piece).astype(float))
+    return Folds(splits.labels[:, first], splits.forward), design.on(pieces)
 
 
 def hold_rows(splits: Folds | LeaveOneOut, design: Design) -> Holdout:

@@ -1,12 +1,12 @@
 """Turns measures into scores, and scores back into limits on the deviance."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from termwise.contracts import Bools, Context, Criterion, Fits, Floats, Ints
-from termwise.engine.base import Engine, Measures
+from termwise.contracts import Bools, Context, Criterion, Fits, Floats, Ints, Subset
+from termwise.engine.base import Engine, Measures, Ragged, Steps
 from termwise.errors import TermwiseError
 from termwise.registry import broken
 
@@ -16,12 +16,36 @@ _GRID = np.linspace(0, 1, 33)
 
 
 class Judge:
-    def __init__(self, criterion: Criterion, context: Context, engine: Engine) -> None:
+    def __init__(
+        self, criterion: Criterion, context: Context, engine: Engine, charges: Floats | None
+    ) -> None:
         self.criterion, self.context, self.engine = criterion, context, engine
+        # The last entry is for a step that adds or drops nothing.
+        self._charges = None if charges is None else np.append(charges, 0)
+        self._most_df = context.n if context.extra_parameters else context.n + 1
+        """With a dispersion to estimate, a saturated model fits any data and has no score."""
+
+    def charged(self, measures: Measures, subsets: Sequence[Subset]) -> Measures:
+        """With the criterion's charges for these models' terms."""
+        if self._charges is None:
+            return measures
+        terms, bounds = Ragged.of(subsets)
+        owner = np.repeat(np.arange(len(subsets)), np.diff(bounds))
+        charge = np.bincount(owner, self._charges[terms], len(subsets))
+        return measures._replace(charge=charge.astype(float))
+
+    def charged_steps(self, measures: Measures, origin: Subset, steps: Steps) -> Measures:
+        if self._charges is None:
+            return measures
+        added = self._charges.copy()
+        for term, bundle in steps.margins.items():
+            added[term] = self._charges[list(bundle)].sum()
+        change = added[steps.add] - self._charges[steps.drop]
+        return measures._replace(charge=self._charges[list(origin)].sum() + change)
 
     def scores(self, measures: Measures) -> Floats:
-        """A saturated model fits any data, so it gets no score; nor does one that failed to fit."""
-        undefined = (measures.df >= self.context.n) | ~np.isfinite(measures.deviance)
+        """A model that failed to fit gets no score."""
+        undefined = (measures.df >= self._most_df) | ~np.isfinite(measures.deviance)
         scores = self._ask(self.criterion.score, measures, undefined)
         if scores.min(initial=0) == -np.inf:
             raise broken(self.criterion, "gave a score of minus infinity")
@@ -34,7 +58,8 @@ class Judge:
         nudged = losses * (1 + TIE) + 0.02 * math.sqrt(rounding) * np.sqrt(losses)
         deviance, held_out = np.concatenate([losses, nudged], axis=1)
         df = np.concatenate([measures.df, measures.df])
-        scores, worse = both = self.scores(Measures(deviance, df, held_out)).reshape(2, -1)
+        charge = None if measures.charge is None else np.tile(measures.charge, 2)
+        scores, worse = both = self.scores(Measures(deviance, df, held_out, charge)).reshape(2, -1)
         finite = np.isfinite(both).all(axis=0)
         both[1] = np.abs(np.subtract(worse, scores, out=np.zeros(len(scores)), where=finite))
         return both
@@ -46,7 +71,7 @@ class Judge:
             measures = Measures(np.zeros_like(loss), df, loss)
         else:
             measures = Measures(loss, df, loss * (holdout.coverage if holdout else 0))
-        return self._ask(self.criterion.floor, measures, df >= self.context.n)
+        return self._ask(self.criterion.floor, measures, df >= self._most_df)
 
     def ceilings(self, limits: Floats, held_out: bool) -> Floats:
         """For each size, the most loss whose floor is within its limit: never less than that.
@@ -77,9 +102,11 @@ class Judge:
             held_out = np.maximum(measures.held_out, engine.rounding) / engine.holdout.weight
         else:
             held_out = np.zeros(len(deviance))
+        charge = np.zeros(len(deviance)) if measures.charge is None else measures.charge
         try:
             with np.errstate(all="ignore"):
-                fits = Fits(deviance, engine.loglik(deviance), measures.df, held_out)
+                loglik = engine.loglik(deviance, engine.scale)
+                fits = Fits(engine.scale * deviance, loglik, measures.df, held_out, charge)
                 values = np.array(method(fits, self.context), dtype=float)
         except TermwiseError:
             raise

@@ -15,6 +15,7 @@ from termwise.engine.base import Measures, Ragged, Solution, Walker
 from termwise.engine.holdout import Holdout
 from termwise.engine.qr import pivoted, upper
 from termwise.engine.reduction import Factors, augmented, reduce, target
+from termwise.errors import TermwiseError
 
 EXTENDED = 200_000
 """Up to this many cells, a fit is refined in extended precision."""
@@ -22,6 +23,7 @@ EXTENDED = 200_000
 
 class LinearEngine:
     iterating = 0.0
+    scale = 1.0
 
     def __init__(self, design: Design, holdout: Holdout | None = None) -> None:
         self.design, self.holdout = design, holdout
@@ -33,7 +35,10 @@ class LinearEngine:
         self.null_deviance = float(weights @ (y - mean) ** 2)
         of_mean = (8 * EPS * mean) ** 2 * sample.total_weight
         self.rounding = max(1e-24 * self.null_deviance, of_mean, 1e-280)
-        self._log_weights = 0.0 if sample.weights is None else float(np.log(weights).sum())
+        precisions = sample.weights is not None and sample.frequencies is None
+        self._log_weights = float(np.log(weights).sum()) if precisions else 0.0
+        if 0 < self.null_deviance < 1e-250:
+            raise TermwiseError("The response varies too little to compute with. Rescale it.")
 
     @cached_property
     def factors(self) -> Factors:
@@ -42,8 +47,8 @@ class LinearEngine:
     def holding_out(self, holdout: Holdout) -> "LinearEngine":
         return LinearEngine(self.design, holdout)
 
-    def loglik(self, deviance: Floats) -> Floats:
-        n = self.design.sample.n
+    def loglik(self, deviance: Floats, scale: float = 1.0) -> Floats:
+        n = self.design.sample.n_cases
         at_one = (self._log_weights - n * (math.log(2 * math.pi / n) + 1)) / 2
         return np.asarray(at_one - n / 2 * np.log(np.maximum(deviance, self.rounding)))
 
@@ -59,7 +64,8 @@ class LinearEngine:
             return self._measure(*self._among(self._lists(subsets)), splits)
         parts = map(self._part, subsets)
         each = [self._measure(f, Ragged.of([columns]), splits) for f, columns in parts]
-        return Measures(*map(np.concatenate, zip(*each, strict=True)))
+        deviance, df, held_out = (np.concatenate([m[j] for m in each]) for j in range(3))
+        return Measures(deviance, df, held_out)
 
     def measure_union(self) -> Measures:
         # Rival splines are so alike that, taken in formula order, rounding passes for rank.

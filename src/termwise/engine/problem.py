@@ -16,6 +16,8 @@ from termwise.engine.judge import Judge
 from termwise.engine.space import Space
 from termwise.errors import TermwiseError
 
+MANY_TERMS = 15
+
 
 class IllegalModel(TermwiseError):
     """A search offered a model that `legal` refuses."""
@@ -33,6 +35,7 @@ class SearchProblem:
         n_jobs: int,
         seed: int,
         deadline: float | None,
+        plain_winner: Callable[[], Subset | None],
     ) -> None:
         self.design, self._space, self.judge, self._engine = design, space, judge, judge.engine
         self.terms, self.keep, self.max_size = design.terms, space.keep, space.max_size
@@ -41,7 +44,7 @@ class SearchProblem:
         self.overall = Shelf(n_best)
         self.by_size: dict[int, Shelf] = defaultdict(partial(Shelf, n_best if per_size else 1))
         self.visited: dict[Subset, Entry] = {}
-        self.deadline, self.work = deadline, 0
+        self.deadline, self.work, self.plain_winner = deadline, 0, plain_winner
         self.on_spend: Callable[[float | None], None] | None = None
         self._unexplored: tuple[Floats, bool] | None = None
 
@@ -72,7 +75,7 @@ class SearchProblem:
         return Cursor(start, self._space, self.judge, self._visit, runners_up, self.per_size)
 
     def offer(self, subsets: Sequence[Subset]) -> Floats:
-        measures = self._engine.measure(subsets)
+        measures = self.judge.charged(self._engine.measure(subsets), subsets)
         scores = self.judge.scores(measures)
         sizes = measures.df - self.context.intercept
         # Best first, and in rounds: the limits fall, so few models cost any time in Python.
@@ -139,7 +142,7 @@ class SearchProblem:
         return np.asarray(placing & ((scores < np.inf) | (not self.overall.entries)))
 
     def _visit(self, subsets: Sequence[Subset], measures: Measures) -> list[Entry]:
-        entries = self._entries(subsets, measures)
+        entries = self._entries(subsets, self.judge.charged(measures, subsets))
         self.visited |= {entry.subset: entry for entry in entries}
         self._shelve([entry for entry in entries if entry.width <= self.max_size])
         return entries
@@ -152,12 +155,22 @@ class SearchProblem:
     def _shelve(self, entries: list[Entry]) -> None:
         by_size = defaultdict(list)
         for entry in entries:
-            if entry.score < np.inf and not self._redundant(entry):
+            if (
+                entry.score < np.inf
+                and not self._not_worth_checking(entry)
+                and not self._redundant(entry)
+            ):
                 by_size[entry.df - self.context.intercept].append(entry)
         for size, same_size in by_size.items():
             self.by_size[size].add(same_size)
         placed = [entry for same_size in by_size.values() for entry in same_size]
         self.overall.add(placed if self.overall.entries else placed or entries[:1])
+
+    def _not_worth_checking(self, entry: Entry) -> bool:
+        """A large, aliased model that does not place. `_redundant` would refit it many times."""
+        aliased = entry.df - self.context.intercept < entry.width
+        placing = self.per_size or entry.score <= self.overall.limit
+        return aliased and not placing and len(entry.subset) > MANY_TERMS
 
     def _redundant(self, entry: Entry) -> bool:
         """Whether some term can go with no loss of rank. If so, offer the model without it."""

@@ -4,20 +4,14 @@ Large ones run on one thread. SciPy has a BLAS of its own, whose threads would f
 threads meet at every column, which makes QR ten times slower if another program has a core.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
-
 import numpy as np
 
 from termwise.contracts import Floats, Ints
+from termwise.threads import one_blas_thread
 
 FEW_CELLS = 50_000
 """Not worth loading SciPy for."""
 BLOCK = 64
-_ONE_AT_A_TIME = threading.Lock()  # or a thread could restore the limit that another had set
 
 
 def upper(z: Floats) -> Floats:
@@ -26,7 +20,7 @@ def upper(z: Floats) -> Floats:
         return np.asarray(np.linalg.qr(z, mode="r"))
     from scipy.linalg.lapack import dgeqrt
 
-    with _one_thread():
+    with one_blas_thread():
         packed, _, _ = dgeqrt(min(BLOCK, *z.shape), z)
     return np.asarray(np.triu(packed[: min(z.shape)]))
 
@@ -35,19 +29,6 @@ def pivoted(x: Floats) -> tuple[Floats, Ints]:
     """R and the order of the columns, x's rows, when each next is the one of which most is left."""
     from scipy.linalg import qr
 
-    with _one_thread():
+    with one_blas_thread():
         r, order = qr(x.T, mode="r", pivoting=True, check_finite=False)
     return r, order.astype(np.intp)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    with _ONE_AT_A_TIME, _thread_pools().limit(limits=1, user_api="blas"):
-        yield
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

@@ -1,7 +1,8 @@
 """Which models are legal: alternatives, hierarchy, kept terms and size."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -50,14 +51,14 @@ class Space:
         distinct = len({self.terms[t].group for t in subset}) == len(subset)
         return distinct and not self._unmet(set(subset))
 
-    def _unmet(self, chosen: set[int]) -> list[Subset]:
-        needs = [*self.keep, *(need for t in chosen for need in self.terms[t].needs)]
+    def _unmet(self, chosen: set[int], also: Sequence[Subset] = ()) -> list[Subset]:
+        needs = [*self.keep, *also, *(need for t in chosen for need in self.terms[t].needs)]
         return [need for need in needs if chosen.isdisjoint(need)]
 
-    def complete(self, including: Iterable[int]) -> Subset | None:
+    def complete(self, including: Iterable[int], also: Sequence[Subset] = ()) -> Subset | None:
         """These terms with the narrowest that they need; None if those would clash."""
         chosen = set(including)
-        while unmet := self._unmet(chosen):
+        while unmet := self._unmet(chosen, also):
             taken = {self.terms[t].group for t in chosen}
             free = [t for t in min(unmet, key=len) if self.terms[t].group not in taken]
             if not free:
@@ -102,12 +103,12 @@ class Space:
 
         if add:
             ready = self._ready(inside)
+            meeting = cache(partial(self._meeting, subset))
             fitting = free & (self.widths <= room)
             for t in np.flatnonzero(fitting & ~ready).tolist() if margins else ():
-                whole = self.complete((*subset, t))
-                if whole and self.size(whole) <= self.max_size:
-                    bundles[t] = tuple(sorted(set(whole).difference(subset)))
-                    ready[t] = True
+                bundle = self._bundle(subset, t, meeting)
+                if bundle and self.size(bundle) <= room:
+                    bundles[t], ready[t] = bundle, True
             adds.append(np.flatnonzero(fitting & ready))
             drops.append(np.full(len(adds[-1]), -1))
         if drop:
@@ -124,6 +125,24 @@ class Space:
         new, gone = np.concatenate(adds), np.concatenate(drops)
         order = np.argsort(new, kind="stable")
         return Steps(new[order], gone[order], bundles)
+
+    def _meeting(self, subset: Subset, need: Subset) -> set[int] | None:
+        """What the model must gain to meet one need; None if it cannot."""
+        whole = self.complete(subset, also=[need])
+        return None if whole is None else set(whole).difference(subset)
+
+    def _bundle(
+        self, subset: Subset, term: int, meeting: Callable[[Subset], set[int] | None]
+    ) -> Subset | None:
+        """A term with the margins that it lacks. A need that products share is met once."""
+        bundle = {term}
+        for gained in map(meeting, self.terms[term].needs):
+            if gained is None:
+                return None
+            bundle |= gained
+        if len({self.terms[t].group for t in bundle}) < len(bundle):  # one term must meet two needs
+            bundle = set(self.complete((*subset, term)) or ()).difference(subset)
+        return tuple(sorted(bundle))
 
     def _counts(self, inside: Bools) -> Ints:
         """How many of the model's terms meet each need."""

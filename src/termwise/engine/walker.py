@@ -30,7 +30,7 @@ class LinearWalker:
             split.become(self.inside)
         return self.neighbours(_STAY)
 
-    def estimates(self, steps: Steps) -> None:
+    def estimates(self, steps: Steps, always: bool = False) -> None:
         return None
 
     def neighbours(self, steps: Steps) -> Measures:

@@ -8,9 +8,15 @@ from pathlib import Path
 from termwise.errors import TermwiseError
 
 
+def checked_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise TermwiseError(f"{path!r:.80} is not the path of a file.")
+    return Path(path)
+
+
 def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
     """If writing fails, what was there before is left as it was. Its permissions are kept."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(checked_path(path)))
     draft = target.with_name(f".termwise-{secrets.token_hex(8)}.tmp")
     try:
         if target.exists() and not target.is_file():

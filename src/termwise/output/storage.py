@@ -5,7 +5,6 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any, get_args
 
 import attrs
@@ -17,12 +16,12 @@ from termwise.design.blocks import Block
 from termwise.design.formula import applied, variable
 from termwise.design.parts import Encoder
 from termwise.errors import TermwiseError
-from termwise.fitted import Fitted
-from termwise.output.files import write_whole
+from termwise.fitted import Fitted, Sandwich
+from termwise.output.files import checked_path, write_whole
 from termwise.syntax import MAX_DEPTH, Call
 
 FORMAT = "termwise model"
-VERSION = 1
+VERSION = 2
 
 
 class _Damaged(Exception):
@@ -46,7 +45,7 @@ def save(fitted: Fitted, path: str | PathLike[str]) -> None:
 
 def load(path: str | PathLike[str]) -> Fitted:
     try:
-        return _read(Path(path).read_bytes())
+        return _read(checked_path(path).read_bytes())
     except OSError as error:
         raise TermwiseError(f"Cannot read {str(path)!r}: {error.strerror}.") from error
     except TermwiseError as error:
@@ -69,6 +68,8 @@ def _written(value: Any) -> Any:
     match value:
         case Encoder():
             return _written_part(value)
+        case Sandwich():
+            return _written(attrs.asdict(value))
         case Block():
             return _written(value.encoders)
         case np.ndarray():
@@ -87,8 +88,9 @@ def _written(value: Any) -> Any:
 def _written_part(encoder: Encoder) -> dict[str, Any]:
     part = encoder.part
     common = {"label": part.label, "names": list(encoder.names), "indicator": encoder.indicator}
+    common["means"] = list(encoder.means)
     if part.call is None:
-        return {"variable": part.variables[0], "kind": encoder.kind, **common}
+        return {"variable": part.variables[0], "kind": encoder.kind, "zone": encoder.zone, **common}
     if not _is_json(state := dict(encoder.state)):
         fault = "that is not JSON: it may hold lists, dicts with text keys, text and finite numbers"
         raise registry.broken(part.basis, f"learned a state for {part.label} {fault}")
@@ -196,6 +198,15 @@ def _array(value: Any) -> Floats:
     return np.array(_each(_number)(value), dtype=float)
 
 
+def _matrix(rows: Any) -> Floats:
+    return np.array(_each(_array)(rows) or np.empty((0, 0)))
+
+
+def _sandwich(entry: Any) -> Sandwich:
+    readers = {"kind": _text, "root": _matrix, "df": _statistic, "unsupported": _each(_count)}
+    return Sandwich(*(_get(entry, key, reader) for key, reader in readers.items()))
+
+
 def _literal(value: Any) -> Any:
     return (
         _each(_literal)(value)
@@ -224,7 +235,10 @@ def _fitted(document: dict[str, Any]) -> Fitted:
         "blocks": _each(lambda parts: Block(_checked(bool, _each(_encoder))(parts))),
         "offsets": _each(_single),
         "coefficients": _array,
-        "root": lambda rows: np.array(_each(_array)(rows) or np.empty((0, 0))),
+        "root": _matrix,
+        "undetermined": _optional(_matrix),
+        "ranges": lambda value: {k: _pair(_number)(v) for k, v in _object(value).items()},
+        "sandwich": _optional(_sandwich),
         "family": lambda name: (
             None if name == "gaussian" else registry.resolve("family", _text(name))
         ),
@@ -241,6 +255,8 @@ def _fitted(document: dict[str, Any]) -> Fitted:
         raise _Damaged("its coefficients do not match its terms")
     if fitted.n < max(fitted.df, 1) or not fitted.total_weight > 0:
         raise _Damaged("it counts too few rows")
+    if fitted.family and fitted.dispersion is None:
+        raise _Damaged("its family has no dispersion")
     return fitted
 
 
@@ -255,12 +271,20 @@ def _encoder(entry: Any, depth: int = 0) -> Encoder:
     label, names = _get(entry, "label", _text), _get(entry, "names", _checked(bool, _each(_text)))
     indicator = _get(entry, "indicator", _flag)
     width = len(names) - indicator
+    means = _get(entry, "means", _each(_number)) if "means" in entry else ()
     if depth > MAX_DEPTH or ("variable" in entry and width != 1):
         raise _Damaged(f"{label!r:.80} has the wrong shape")
     if "variable" in entry:
         part = variable(_get(entry, "variable", _text))
         kind = _get(entry, "kind", _checked(get_args(Kind).__contains__))
-        return Encoder(attrs.evolve(part, label=label), names, kind, indicator=indicator)
+        return Encoder(
+            attrs.evolve(part, label=label),
+            names,
+            kind,
+            indicator=indicator,
+            means=means,
+            zone=entry.get("zone"),
+        )
 
     options = _get(
         entry, "options", lambda o: tuple((k, _literal(v)) for k, v in _object(o).items())
@@ -280,7 +304,7 @@ def _encoder(entry: Any, depth: int = 0) -> Encoder:
     )
     state = _get(entry, "state", _object)
     encoder = Encoder(
-        attrs.evolve(part, label=label), names, "number", inputs, state, limits, indicator
+        attrs.evolve(part, label=label), names, "number", inputs, state, limits, indicator, means
     )
     try:
         plain = encoder.readable()

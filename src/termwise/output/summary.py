@@ -10,10 +10,18 @@ from termwise.inference import coefficient_rows
 from termwise.output.grid import Grid, Page
 from termwise.registry import describe
 
+ERRORS = {
+    "robust": "The standard errors are robust to unequal spread (HC3).",
+    "clustered": "The standard errors are clustered by group (CR3).",
+    "hac": "The standard errors allow for correlation in time (Newey and West).",
+    "overdispersed": "The standard errors allow for overdispersion.",
+}
+
 
 def model_summary(fitted: Fitted) -> Page:
     if fitted.criterion is None:
-        table, caution = Grid(coefficient_rows(fitted)), ""
+        table = Grid(coefficient_rows(fitted))
+        caution = ERRORS[fitted.sandwich.kind] if fitted.sandwich else ""
     else:
         table = Grid([{"name": name, "estimate": value} for name, value in fitted.coef.items()])
         caution = (
@@ -23,7 +31,8 @@ def model_summary(fitted: Fitted) -> Page:
     fit = f"Training RMSE {fitted.train_rmse:.4g}, R² {fitted.r2:.4f}"
     if fitted.family:
         fit = f"Deviance {fitted.deviance:.6g} (without terms, {fitted.null_deviance:.6g})"
-        fit += f", dispersion {fitted.dispersion:.4g}" * bool(fitted.extra_parameters)
+        if fitted.pearson is not None:
+            fit += f", dispersion {fitted.pearson:.4g}"
     figures = f"{fitted.n} rows, {fitted.df} df. {fit}, AIC {fitted.aic:.6g}, BIC {fitted.bic:.6g}."
     return Page(fitted.formula, table, figures, "\n".join(remarks(fitted)), caution)
 
@@ -32,6 +41,8 @@ def remarks(fitted: Fitted) -> list[str]:
     lines = [f"Family: {fitted.family_name}."] if fitted.family else []
     if fitted.classes:
         lines.append(f"The event is {fitted.classes[1]!r}, as against {fitted.classes[0]!r}.")
+    if any(encoder.means for encoder in fitted.encoders):
+        lines.append("Rows with a gap were kept. missing(x) compares them with the term's mean.")
     return [*lines, *left_out_notes(fitted.left_out), *fitted.notes]
 
 
@@ -97,5 +108,6 @@ def each_size_proved(found: Found) -> bool:
 def selection_summary(found: Found, best: Fitted) -> Page:
     proved = each_size_proved(found)
     heading = "The best of each size:" if proved else "The best that were seen of each size:"
-    notes = "\n".join([*remarks(best), *found.notes])
+    spread = [] if best.pearson is None else [f"Dispersion, by Pearson: {best.pearson:.4g}."]
+    notes = "\n".join([*remarks(best), *spread, *found.notes])
     return Page(heading, size_table(found), f"Best: {best.formula}\n{verdict(found)}", notes)

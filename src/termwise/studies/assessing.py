@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from termwise.choosing import Found
+from termwise.choosing import Found, copy_notes
 from termwise.contracts import Criterion, Floats, Ints, Subset
 from termwise.design.sample import Sample, weights_of
 from termwise.engine.space import Space
@@ -32,19 +32,21 @@ class _Fold(NamedTuple):
     formula: str
     unseen: dict[str, Ints]
     separated: bool
+    level: float
+    """The intercept of the model with no terms."""
 
 
 def assess(procedure: Procedure, found: Found, folds: Criterion, workers: Workers) -> Assessment:
     """`found` is what the procedure gave on all its rows."""
-    sample, family = found.design.sample, found.job.options.family
-    splitting = split(found.job, sample, folds)
+    splitting = split(found.job, found.design.sample, folds)
+    sample, family = splitting.sample, found.job.options.family
     numbers = range(len(splitting))
-    done = list(workers.map(partial(_fold, procedure, sample, splitting), numbers, "folds"))
+    done = list(workers.map(partial(_fold, procedure, splitting), numbers, "folds"))
     tests = [splitting.test(number) for number in numbers]
 
     def error(etas: list[Floats]) -> Error:
         pairs = zip(tests, etas, strict=True)
-        return pooled([row_losses(family, sample.y[t], eta) for t, eta in pairs], splitting, sample)
+        return pooled([row_losses(family, sample.y[t], eta) for t, eta in pairs], splitting)
 
     def by_row(values: Any, where: Ints, otherwise: float = np.nan) -> Any:
         out = np.full(sample.n_given, otherwise)
@@ -53,30 +55,44 @@ def assess(procedure: Procedure, found: Found, folds: Criterion, workers: Worker
 
     best, full = found.fitted(found.best), [fold.full for fold in done if fold.full is not None]
     held, eta = np.concatenate(tests), np.concatenate([fold.chosen for fold in done])
-    y, weights, times = sample.y[held], weights_of(sample)[held], np.bincount(held)
-    mean, scored, everywhere = best.mean(eta), np.flatnonzero(times), np.arange(sample.n)
+    y, weights, counts = sample.y[held], weights_of(sample)[held], sample.counts[held]
+    mean, everywhere = best.mean(eta), np.arange(sample.n)
+    times = np.bincount(sample.rows[held], counts, sample.n_given)
+    totals = np.bincount(sample.rows[held], counts * mean, sample.n_given)
+    precisions = weights / counts
+    if sample.weighting == "sampling":
+        precisions = np.full(len(held), best.total_weight / best.n)
+    losses = np.repeat(precisions * row_losses(family, y, eta), counts.astype(np.intp))
+    fold = np.repeat(numbers, [len(test) for test in tests])
+    binary = {}
+    if family and family.binary:
+        levels = np.array([fold.level for fold in done])
+        binary = binary_scores(family, y, eta, weights, fold, levels)
+    given = found.design.sample
+    by_given = np.full(sample.n_given, np.nan)
+    by_given[given.rows] = weights_of(given)
     return Assessment(
         fitted=best,
         observed=by_row(sample.y, everywhere),
-        weights=None if sample.weights is None else by_row(sample.weights, everywhere),
-        predictions=by_row(np.bincount(held, mean)[scored] / times[scored], scored),
-        fold=by_row(np.repeat(numbers, [len(test) for test in tests]), held, -1),
+        weights=None if sample.weights is None else by_given,
+        predictions=totals / np.where(times > 0, times, np.nan),
+        fold=by_row(fold, held, -1),
         rmse=float(np.sqrt(np.average((y - mean) ** 2, weights=weights))),
         error=error([fold.chosen for fold in done]),
         empty=error([fold.empty for fold in done]),
         full=error(full) if len(full) == len(done) else None,
-        row_losses=np.sort(weights * row_losses(family, y, eta)),
+        row_losses=np.sort(losses),
         chosen=tuple(fold.formula for fold in done),
-        notes=tuple(_notes(done, sample, len(scored))),
-        **(binary_scores(family, y, eta, weights) if family and family.binary else {}),
+        notes=tuple(_notes(done, given, int(np.count_nonzero(times)))),
+        **binary,
     )
 
 
-def _fold(procedure: Procedure, sample: Sample, splitting: Splitting, number: int) -> _Fold:
-    train, test = sample.rows[splitting.train(number)], splitting.test(number)
+def _fold(procedure: Procedure, splitting: Splitting, number: int) -> _Fold:
+    sample, train, test = splitting.sample, splitting.train(number), splitting.test(number)
     y = sample.y[test]
     with naming(f"fold {number}", train):
-        found = winner(procedure.on(train))
+        found = winner(procedure.within(sample, train))
         best, design = found.fitted(found.best), found.design
         held = HeldOutRows(sample.table.take(test), design.sample.table)
         chosen = held.eta_beside(best, y)
@@ -89,8 +105,9 @@ def _fold(procedure: Procedure, sample: Sample, splitting: Splitting, number: in
 
     empty, full = yardstick(()), yardstick(Space(design.terms, (), None).largest())
     empty = np.full(len(test), np.nan) if empty is None else empty
+    level = float(found.engine.solve(()).coefficients.sum()) if np.isfinite(empty).all() else 0.0
     unseen = {name: sample.rows[test[rows]] for name, rows in held.unseen(best).items()}
-    return _Fold(chosen, empty, full, best.formula, unseen, bool(best.separated))
+    return _Fold(chosen, empty, full, best.formula, unseen, bool(best.separated), level)
 
 
 def _notes(done: list[_Fold], sample: Sample, scored: int) -> list[str]:
@@ -106,6 +123,7 @@ def _notes(done: list[_Fold], sample: Sample, scored: int) -> list[str]:
         "training rows lack. It is scored, with that term at its training mean."
         for name, rows in unseen.items()
     ]
+    notes += copy_notes(sample)
     if count := sum(fold.separated for fold in done):
         notes.append(f"In {count} of {len(done)} folds the chosen model separates the classes.")
     if any(fold.full is None for fold in done):

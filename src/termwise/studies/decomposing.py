@@ -35,6 +35,7 @@ BATCH_REPEATS = 5
 
 class _Moments(NamedTuple):
     mean_fit: Floats
+    bias2_at: Floats
     variance_at: Floats
     train_mse: Floats
     df: Floats
@@ -57,7 +58,8 @@ def from_truth(
     if pool.n < pool.n_given:
         raise TermwiseError("With truth=, x= may have no missing values.")
     points, training = np.arange(simulation.ends[0]), partial(training_rows, simulation.ends)
-    experiment = Experiment(procedure, pool, points, simulation.truth, training, False)
+    means = None if job.options.family else simulation.means
+    experiment = Experiment(procedure, pool, points, simulation.truth, training, False, means)
     job, design = procedure.on(points).learn()
     subsets = _alternatives(design)
     method = f"simulation of {plan.repeats} training sets"
@@ -85,7 +87,7 @@ def from_data(procedure: Procedure, plan: Plan) -> BiasVariance:
 
 
 def _drawn(resampler: Resampler, repeat: int) -> tuple[Ints, Ints]:
-    return np.arange(len(resampler.units)), resampler.counts(repeat)
+    return np.arange(resampler.rows[-1] + 1), resampler.counts(repeat)
 
 
 def _alternatives(design: Design) -> list[Subset]:
@@ -127,7 +129,8 @@ def _closed_form(
         variance = ((q @ (q.T * noise @ q)) * q).sum(axis=1)
         unfitted = noise * (1 - 2 * (q**2).sum(axis=1)) + variance
         train = max(np.mean((fits[0] - experiment.target) ** 2 + unfitted), 0)
-        rows.append((fits[0], variance, train, float(fitted.df), fits[1:]))
+        bias2 = (fits[0] - experiment.target) ** 2
+        rows.append((fits[0], bias2, variance, train, float(fitted.df), fits[1:]))
     return _Moments(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -148,10 +151,15 @@ def _moments(
     batches = [range(plan.repeats)[r : r + step] for r in range(0, plan.repeats, step)]
     tally = reduce(Tally.add, plan.workers.map(work, batches, "batches"))
     count = np.where(tally.count > 0, tally.count, np.nan)
-    miss = tally.misses / count
-    variance = np.maximum(tally.squares / count - miss**2, 0)
+    means = tally.misses / count
+    variance, wobble = (tally.squares - count * means**2).clip(0) / np.maximum(count - 1, 1)
+    # The mean of the repeats is itself an estimate, and its square holds their variance / count.
+    bias2 = means[1] ** 2 - wobble / count
+    # A point may now be below 0. Raising it there must leave the total as it is.
+    total, bias2 = np.nansum(bias2, axis=1, keepdims=True).clip(0), bias2.clip(0)
+    bias2 *= total / np.maximum(np.nansum(bias2, axis=1, keepdims=True), np.finfo(float).tiny)
     train, df = tally.train / plan.repeats, tally.df / plan.repeats
-    return _Moments(experiment.target + miss, variance, train, df, tally.curves)
+    return _Moments(experiment.target + means[1], bias2, variance, train, df, tally.curves)
 
 
 def _with_search(
@@ -179,7 +187,7 @@ def _result(
     method: str,
 ) -> BiasVariance:
     pool, formula = experiment.pool, experiment.procedure.job.formula
-    bias2_at = (moments.mean_fit - experiment.target) ** 2
+    bias2_at = moments.bias2_at
     judged = ~np.isnan(bias2_at).all(axis=0)
     if not judged.any():
         raise TermwiseError("No row was left out of any resample. Give more rows or repeats.")
@@ -201,7 +209,6 @@ def _result(
         response=formula.response.label,
         x={name: plain(experiment.table[name]) for name in formula.predictors},
         truth=experiment.target,
-        bias2_at=bias2_at,
         notes=tuple(notes),
         **moments._asdict(),
     )

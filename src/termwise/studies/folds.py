@@ -28,8 +28,9 @@ def folding(given: Any) -> Criterion:
 
 @frozen(eq=False)
 class Splitting:
-    """Each fold's rows, as positions in a sample."""
+    """Each fold's rows, as positions in `sample`, where frequencies have been cut into pieces."""
 
+    sample: Sample
     holdout: Holdout
     labels: Ints
     folds: Sequence[tuple[int, int]]
@@ -49,7 +50,8 @@ class Splitting:
 def split(job: Job, sample: Sample, criterion: Criterion) -> Splitting:
     """The folds that the criterion would cut in a search with no terms."""
     bare = with_options(job, criterion=criterion, keep=(), one_se=False)
-    holdout = pose(bare, Design(evolve(job.formula, products=()), sample)).judge.engine.holdout
+    engine = pose(bare, Design(evolve(job.formula, products=()), sample)).judge.engine
+    holdout, sample = engine.holdout, engine.design.sample
     if holdout and isinstance(holdout.splits, LeaveOneOut):
         holdout = evolve(holdout, splits=Folds(np.arange(sample.n)))
     if not holdout or not isinstance(holdout.splits, Folds):
@@ -57,14 +59,15 @@ def split(job: Job, sample: Sample, criterion: Criterion) -> Splitting:
             f"{registry.describe(criterion)} cuts no folds. Give a number of folds, a label for "
             'each row, or a criterion such as "loo".'
         )
-    return Splitting(holdout, holdout.splits.labels, holdout.folds)
+    return Splitting(sample, holdout, holdout.splits.labels, holdout.folds)
 
 
-def pooled(losses: Sequence[Floats], splitting: Splitting, sample: Sample) -> Error:
+def pooled(losses: Sequence[Floats], splitting: Splitting) -> Error:
     """The mean of each fold's row losses, and its standard error from the spread of the folds.
 
     A lone fold has no spread, so there it comes from the rows, or the groups.
     """
+    sample = splitting.sample
     tests = [splitting.test(number) for number in range(len(splitting))]
     by_row = weights_of(sample)
     weights = [by_row[test] for test in tests]
@@ -74,9 +77,11 @@ def pooled(losses: Sequence[Floats], splitting: Splitting, sample: Sample) -> Er
         mean = float(totals @ by_fold / totals.sum())
         if len(tests) > 1:
             # Repeats use the same rows again, so they do not shrink the error.
-            times = max(sum(map(len, tests)) / sample.n, 1)
+            times = max(sum(sample.counts[test].sum() for test in tests) / sample.n_cases, 1)
             return Error(mean, float(by_fold.std(ddof=1) * np.sqrt(times / len(tests))), by_fold)
         units = tests[0] if sample.groups is None else sample.groups[tests[0]]
         codes = np.unique(units, return_inverse=True)[1]
         pulls = np.bincount(codes, weights[0] * (losses[0] - mean)) / totals[0]
-        return Error(mean, float(np.sqrt(pulls @ pulls * len(pulls) / (len(pulls) - 1))), by_fold)
+        cases = sample.counts[tests[0]] if sample.groups is None else np.ones(len(pulls))
+        variance = pulls @ (pulls / cases) * cases.sum() / (cases.sum() - 1)
+        return Error(mean, float(np.sqrt(variance)), by_fold)

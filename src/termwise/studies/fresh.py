@@ -1,13 +1,14 @@
 """Rows that a search never saw: set aside before it, or checked against those that it did see."""
 
 from collections import Counter
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from attrs import evolve
 
 from termwise import registry
 from termwise.contracts import Criterion, Floats, Ints, Labels
+from termwise.design.sample import Data
 from termwise.design.table import Table
 from termwise.errors import TermwiseError, check_share, listing
 from termwise.studies.folds import split
@@ -18,16 +19,25 @@ DIGITS = 1e10
 """Rows are compared to about ten digits, so that a trip through a text file does not hide them."""
 
 
-def set_aside(procedure: Procedure, share: float) -> tuple[Procedure, Ints]:
+class HeldRows(NamedTuple):
+    rows: Ints
+    """Their positions in the caller's table."""
+    data: Data
+
+
+def set_aside(procedure: Procedure, share: float) -> tuple[Procedure, HeldRows]:
     """The procedure on the other rows, and those held: whole groups, or the latest in time."""
     check_share("holdout", share, 0.3)
     job = procedure.job
     sample = job.draw(job.data)
     cut = cast(Criterion, registry.build("criterion", Call("holdout", (share,))))
     splitting = split(job, sample, cut)
-    train, held = sample.rows[splitting.train(0)], sample.rows[splitting.test(0)]
-    left_out = {**sample.left_out, "the holdout": len(held)}
-    return evolve(procedure, rows=train, left_out=left_out), held
+    pieces, train, test = splitting.sample, splitting.train(0), splitting.test(0)
+    rows = procedure.rows_of(pieces, test)
+    held = HeldRows(rows, procedure.counting(pieces, test).job.data.take(rows))
+    left_out = {**sample.left_out, "the holdout": int(pieces.counts[test].sum())}
+    rest = procedure.counting(pieces, train)
+    return evolve(rest, rows=procedure.rows_of(pieces, train), left_out=left_out), held
 
 
 def refuse_seen(fresh: Table, seen: Table) -> None:

@@ -1,31 +1,24 @@
 """Valid tests and intervals for a chosen model, from refitting it on fresh rows."""
 
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 from attrs import evolve
 
 from termwise.choosing import Found
-from termwise.contracts import Floats, Ints
-from termwise.design.blocks import readable
 from termwise.design.frames import column_names
 from termwise.design.response import coded, trials_of
 from termwise.design.rows import by_row, row_weights
-from termwise.design.sample import Data, Sample, weights_of
-from termwise.engine.reduction import triangle
-from termwise.errors import TermwiseError, unknown
+from termwise.design.sample import Data
+from termwise.errors import TermwiseError
 from termwise.fitted import Fitted
 from termwise.fitting import fit_all
-from termwise.inference import coefficient_rows, dispersion, reference_df
-from termwise.job import Job
+from termwise.inference import coefficient_rows, covariance_root, reference_df
 from termwise.output.grid import Grid
 from termwise.output.summary import left_out_notes
-from termwise.residuals import score_and_information
+from termwise.sandwich import Errors
 from termwise.studies.fresh import refuse_seen, shared_groups
-from termwise.studies.procedure import with_options
 from termwise.studies.results import Inference
-
-Errors = Literal["auto", "classical", "robust", "clustered"]
 
 
 def fresh_data(found: Found, rows: Any, weights: Any, groups: Any, groups_name: str | None) -> Data:
@@ -59,90 +52,39 @@ def fresh_data(found: Found, rows: Any, weights: Any, groups: Any, groups_name: 
         groups = named("groups", groups_name)
     weights = None if weights is None else row_weights(rows, weights, table.n)
     groups = None if groups is None else by_row(rows, groups, "groups", table.n)
-    return Data(table, weights, groups).with_trials(trials)
+    order = by_row(rows, job.order_name, "order", table.n) if job.order_name in given else None
+    weighting = None if weights is None else job.data.weighting or "precision"
+    return Data(table, weights, groups, order, weighting=weighting).with_trials(trials)
 
 
 def infer(found: Found, data: Data, errors: Errors, level: float) -> Inference:
-    if errors not in get_args(Errors):
-        raise unknown("value", errors, get_args(Errors), " for errors=")
-    if errors == "auto":
-        errors = "classical" if data.groups is None else "clustered"
-    if errors == "clustered" and data.groups is None:
-        raise TermwiseError('errors="clustered" needs groups=: a column\'s name, or a value a row.')
-    fitted, design = fit_all(_chosen_job(found, data))
-    sample, root, df = design.sample, None, None
-    if sample.n <= fitted.df:
+    job = evolve(found.job.of_terms(found.design, found.best.subset), data=data, notes=())
+    fitted, design = fit_all(job, errors)
+    sample, sandwich = design.sample, fitted.sandwich
+    if fitted.n <= fitted.df:
         raise TermwiseError(
-            f"{sample.n} fresh rows cannot test {fitted.df} coefficients. Give more rows."
+            f"{fitted.n} fresh rows cannot test {fitted.df} coefficients. Give more rows."
         )
-    unsupported: list[int] = []
-    if errors != "classical":
-        clusters = np.arange(sample.n)
-        if errors == "clustered" and sample.groups is not None:
-            clusters, df = sample.groups, float(sample.groups.max())
-            if not df:
-                raise TermwiseError("Clustered errors need at least two groups, and far more.")
-        root, lost = _jackknife(fitted, sample, clusters)
-        unsupported = _resting_on(fitted, lost)
-    rows = coefficient_rows(fitted, level, root, df)
-    for j in unsupported:
-        rows[j] |= dict.fromkeys(list(rows[j])[2:], np.nan)
-    notes = left_out_notes(sample.left_out)
-    notes += fitted.notes
-    if unsupported:
+    notes = [*left_out_notes(sample.left_out), *fitted.notes]
+    if unsupported := bool(sandwich and sandwich.unsupported):
         notes.append("A coefficient that rests on one row or group alone has no standard error.")
-    if found.design.sample.order is not None and errors != "clustered":
-        notes.append("These errors take the rows to be independent. In time, cluster by period.")
-    tests = [] if unsupported else _tests(fitted, root, df)
+    kind = sandwich.kind if sandwich else "classical"
+    if found.design.sample.order is not None and kind not in ("clustered", "hac"):
+        notes.append("These errors take the rows to be independent. In time, give order=.")
     return Inference(
-        fitted=fitted, errors=errors, coefficients=Grid(rows), tests=Grid(tests), notes=tuple(notes)
+        fitted=fitted,
+        errors=kind,
+        coefficients=Grid(coefficient_rows(fitted, level)),
+        tests=Grid([] if unsupported else _tests(fitted)),
+        notes=tuple(notes),
     )
 
 
-def _chosen_job(found: Found, data: Data) -> Job:
-    blocks = [found.design.block(t) for t in found.best.subset]
-    products = tuple(tuple((encoder.part,) for encoder in block.encoders) for block in blocks)
-    job = with_options(found.job, curves=False, interactions=False)
-    return evolve(job, formula=evolve(job.formula, products=products), data=data, notes=())
-
-
-def _jackknife(fitted: Fitted, sample: Sample, clusters: Ints) -> tuple[Floats, Floats]:
-    """A root of the covariance, from how the estimates move as each cluster is left out.
-
-    This is CR3, and HC3 where each row is a cluster. In coordinates where the information is the
-    identity, the move is inv(I - Q'Q) s, for the cluster's rows Q and its score s. Also returned
-    are the directions that cannot be estimated without some one cluster.
-    """
-    eta, weights = fitted.linear_predictor(sample.table), weights_of(sample)
-    score, information = score_and_information(fitted.family, sample.y, eta)
-    x = fitted.columns(sample.table) @ fitted.root
-    q, scores = x * np.sqrt(weights * information)[:, None], x * (weights * score)[:, None]
-    sizes, order = np.bincount(clusters), np.argsort(clusters, kind="stable")
-    moves, lost = [], []
-    for size in np.unique(sizes):  # clusters of one size are solved together
-        members = order[sizes[clusters[order]] == size].reshape(-1, size)
-        _, singular, axes = np.linalg.svd(q[members], full_matrices=False)
-        left, total = 1 - singular**2, scores[members].sum(axis=1)
-        gone = left < 1e-8
-        along = np.einsum("gak,gk->ga", axes, total) * singular**2 / np.where(gone, np.inf, left)
-        moves.append(total + np.einsum("ga,gak->gk", along, axes))
-        lost.append(axes[gone])
-    return fitted.root @ triangle(np.vstack(moves)).T, np.vstack(lost)
-
-
-def _resting_on(fitted: Fitted, directions: Floats) -> list[int]:
-    """The named coefficients that move along any of these directions."""
-    rows = readable(fitted.blocks, fitted.intercept)[1] @ fitted.root
-    moved = np.linalg.norm(rows @ directions.T, axis=1) > 1e-6 * np.linalg.norm(rows, axis=1)
-    return np.flatnonzero(moved).tolist()
-
-
-def _tests(fitted: Fitted, root: Floats | None, df: float | None) -> list[dict[str, object]]:
+def _tests(fitted: Fitted) -> list[dict[str, object]]:
     """Wald's test of each whole term, but for the margins of a product."""
     from scipy.special import chdtrc, fdtrc
 
-    root = fitted.root * np.sqrt(dispersion(fitted)) if root is None else root
-    df = reference_df(fitted) if df is None else df
+    root, df = covariance_root(fitted), reference_df(fitted)
     products = [set(block.variables) for block in fitted.blocks if len(block.encoders) > 1]
     stop, rows = int(fitted.intercept), []
     for block in fitted.blocks:

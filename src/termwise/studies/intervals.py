@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from termwise.contracts import Floats
-from termwise.design.rows import new_weights
 from termwise.errors import TermwiseError, check_share
 from termwise.fitted import Fitted
 from termwise.inference import Interval
@@ -28,7 +27,7 @@ def interval(
             f"held-out rows, and there are {len(losses)}. Lower the level."
         )
     with np.errstate(divide="ignore"):
-        most = losses[rank - 1] / new_weights(rows, weights, fitted.weights, len(eta))
+        most = losses[rank - 1] / fitted.noise_weights(rows, weights, len(eta))
     fit, family = fitted.mean(eta), fitted.family
     if family is None:
         return Interval(fit, fit - np.sqrt(most), fit + np.sqrt(most))

@@ -5,7 +5,6 @@ Every piece runs on one thread and draws from its own seed, so the answer is the
 
 import sys
 import time
-import warnings
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
@@ -13,9 +12,10 @@ from typing import Any, TypeVar
 
 from attrs import frozen
 
-from termwise.errors import TermwiseError, TermwiseWarning
+from termwise.errors import TermwiseError, without_warnings
 from termwise.progress import Bar
 from termwise.registry import Portable
+from termwise.threads import one_blas_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -52,18 +52,12 @@ class Workers:
 
 def _quietly(function: Callable[[T], R], item: T) -> R:
     """A study counts what its fits would warn of, and says it once."""
-    with warnings.catch_warnings(action="ignore", category=TermwiseWarning):
+    with without_warnings():
         return function(item)
 
 
-def _one_thread() -> Any:
-    from threadpoolctl import threadpool_limits
-
-    return threadpool_limits(1)
-
-
 def _elsewhere(function: Callable[[T], R], item: T) -> R:
-    with _one_thread():
+    with one_blas_thread():
         return _quietly(function, item)
 
 
@@ -71,7 +65,7 @@ def _on_this_machine(
     function: Callable[[T], R], items: Sequence[T], n_jobs: int
 ) -> Generator[R, None, None]:
     done = 0
-    with _one_thread():
+    with one_blas_thread():
         if n_jobs == 1 or not _backend_chosen():
             spent = 0.0
             while done < len(items):

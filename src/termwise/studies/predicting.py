@@ -25,14 +25,10 @@ class HeldOutRows:
 
     def eta(self, fitted: Fitted) -> Floats:
         """The linear predictor."""
-        start = int(fitted.intercept)
-        eta: Floats = fitted.offset(self.table) + fitted.coefficients[:start].sum()
-        for block in fitted.blocks:
-            self._make(block.encoders)
-            stop = start + block.width
-            eta += block.columns(self.table, self._made) @ fitted.coefficients[start:stop]
-            start = stop
-        return eta
+        self._make(e for block in fitted.blocks for e in block.encoders)
+        ones = np.ones((len(self.table), int(fitted.intercept)))
+        blocks = (block.columns(self.table, self._made) for block in fitted.blocks)
+        return fitted.link(np.hstack([ones, *blocks]), self.table)
 
     def eta_beside(self, fitted: Fitted, y: Floats) -> Floats:
         """On the scale of `y`. A response such as center(y) has its own in each fold."""

@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from termwise.contracts import Family, Floats
+from termwise.contracts import Family, Floats, Ints
 from termwise.residuals import row_losses
 from termwise.studies.results import Calibration
 
 BINS = 10
 
 
-def binary_scores(family: Family, y: Floats, eta: Floats, weights: Floats) -> dict[str, Any]:
+def binary_scores(
+    family: Family, y: Floats, eta: Floats, weights: Floats, fold: Ints, levels: Floats
+) -> dict[str, Any]:
+    """`fold` held each row out, and `levels` has the intercept of each fold's empty model."""
     p = family.mean(eta)
     events, others = weights * y, weights * (1 - y)
     if_event, if_other = (row_losses(family, np.full(len(y), v), eta) / 2 for v in (1.0, 0.0))
@@ -19,9 +22,22 @@ def binary_scores(family: Family, y: Floats, eta: Floats, weights: Floats) -> di
     return {
         "log_loss": float(log_loss / weights.sum()),
         "brier": float((events @ (1 - p) ** 2 + others @ p**2) / weights.sum()),
-        "auc": auc(p, events, others),
+        "auc": _held_out_auc(eta - levels[fold], events, others, fold),
         "calibration": calibration(p, y, weights),
     }
+
+
+def _held_out_auc(centred: Floats, events: Floats, others: Floats, fold: Ints) -> float:
+    """Rows are compared within their fold, where every fold has both classes.
+
+    A fold with many events leaves few to train on, so its predictions are all lower, and pooling
+    would rank it wrongly. Where folds must be pooled, each is first centred on its empty model.
+    """
+    pairs = np.bincount(fold, events) * np.bincount(fold, others)
+    if not pairs.all():
+        return auc(np.round(centred, 9), events, others)
+    each = [auc(*(v[fold == k] for v in (centred, events, others))) for k in range(len(pairs))]
+    return float(np.average(each, weights=pairs))
 
 
 def auc(p: Floats, events: Floats, others: Floats) -> float:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from attrs import evolve, field, frozen
 
 from termwise.choosing import Found
 from termwise.contracts import Criterion, Ints
 from termwise.design.design import Design
+from termwise.design.sample import Sample
 from termwise.errors import TermwiseError
 from termwise.job import Job
 from termwise.studies.parallel import Workers
@@ -28,6 +30,22 @@ class Procedure:
     def on(self, rows: Ints) -> "Procedure":
         """On these rows of the caller's table, as one of many runs."""
         return evolve(self.with_options(n_jobs=1, progress=False), rows=rows)
+
+    def within(self, sample: Sample, positions: Ints) -> "Procedure":
+        """On some of a sample's rows, which may be pieces of the caller's."""
+        return self.counting(sample, positions).on(self.rows_of(sample, positions))
+
+    def counting(self, sample: Sample, positions: Ints) -> "Procedure":
+        """With the frequencies that these pieces of the caller's rows add up to."""
+        data = self.job.data
+        if data.frequencies is None:
+            return self
+        totals = np.bincount(sample.rows[positions], sample.counts[positions], len(data.table))
+        return evolve(self, job=evolve(self.job, data=data.with_frequencies(totals.astype(float))))
+
+    def rows_of(self, sample: Sample, positions: Ints) -> Ints:
+        rows = sample.rows[positions]
+        return rows if self.job.data.weighting != "frequency" else np.unique(rows)
 
     def with_options(self, **changes: Any) -> "Procedure":
         return evolve(self, job=with_options(self.job, **changes))

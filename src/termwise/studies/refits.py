@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from attrs import define, frozen
+from attrs import define, evolve, frozen
 
 from termwise.contracts import Bools, Floats, Ints, Subset
 from termwise.design.blocks import variables_of
@@ -23,13 +24,23 @@ FAN = 20
 WEAK = 1e-7
 
 
+class Fits(NamedTuple):
+    """One alternative, with a row or an entry for each repeat."""
+
+    predictions: Floats
+    steady: Floats
+    """With the same mean and less variance: for least squares, the fit to the truth at that x."""
+    train: Floats
+    df: Floats
+
+
 @define
 class Tally:
     """Sums over repeats. A miss is a prediction less the target, where the point is judged."""
 
     count: Floats
     misses: Floats
-    """Shaped (alternatives, points), like `squares`."""
+    """Shaped (2, alternatives, points), like `squares`: of `predictions`, then `steady`."""
     squares: Floats
     train: Floats
     df: Floats
@@ -54,23 +65,26 @@ class Experiment:
     """For a repeat: rows of the pool, and how many copies of each."""
     out_of_bag: bool
     """Judge a point only by the fits that did not see it."""
+    means: Floats | None = None
+    """The true mean at each row of the pool, if it is known and the fits are linear in y."""
 
     @cached_property
     def table(self) -> Table:
         return self.pool.table.take(self.points)
 
-    def tally(self, repeats: range, fits: Sequence[tuple[Floats, Floats, Floats]]) -> Tally:
-        """From each alternative's predictions, training errors and df, with a row a repeat."""
+    def tally(self, repeats: range, fits: Sequence[Fits]) -> Tally:
         judged: Bools = np.ones((len(repeats), 1), dtype=bool)
         if self.out_of_bag:
             judged = np.array([self.training(repeat)[1] == 0 for repeat in repeats])
-        misses, squares = np.empty((2, len(fits), len(self.points)))
-        for j, (predictions, _, _) in enumerate(fits):
-            miss = predictions - self.target
-            miss = np.where(judged, miss, 0) if self.out_of_bag else miss
-            misses[j], squares[j] = miss.sum(axis=0), np.einsum("ij,ij->j", miss, miss)
-        train, df = (np.array([fit[k].sum() for fit in fits], dtype=float) for k in (1, 2))
-        curves = np.array([fit[0][: max(FAN - repeats.start, 0)] for fit in fits])
+        misses, squares = np.empty((2, 2, len(fits), len(self.points)))
+        for j, fit in enumerate(fits):
+            miss, steady = fit.predictions - self.target, fit.steady - self.target
+            if self.out_of_bag:
+                miss = steady = np.where(judged, miss, 0)
+            misses[:, j] = miss.sum(axis=0), steady.sum(axis=0)
+            squares[:, j] = [np.einsum("ij,ij->j", v, v) for v in (miss, steady)]
+        train, df = np.array([(fit.train.sum(), fit.df.sum()) for fit in fits], dtype=float).T
+        curves = np.array([fit.predictions[: max(FAN - repeats.start, 0)] for fit in fits])
         return Tally(judged.sum(axis=0, dtype=float), misses, squares, train, df, curves)
 
 
@@ -82,7 +96,7 @@ def one_by_one(experiment: Experiment, subsets: Sequence[Subset], repeats: range
         engine = engine_for(job, design)
         return [fit_subset(job, design, engine, subset) for subset in subsets], design.sample
 
-    return _refit(experiment, fit, repeats)
+    return _refit(experiment, fit, repeats, experiment.means)
 
 
 def searching(experiment: Experiment, repeats: range) -> Tally:
@@ -92,13 +106,14 @@ def searching(experiment: Experiment, repeats: range) -> Tally:
         found = winner(procedure)
         return [found.fitted(found.best)], found.design.sample
 
-    return _refit(experiment, fit, repeats)
+    return _refit(experiment, fit, repeats, None)
 
 
 def _refit(
     experiment: Experiment,
     fit: Callable[[Procedure], tuple[list[Fitted], Sample]],
     repeats: range,
+    means: Floats | None,
 ) -> Tally:
     by_repeat = []
     for repeat in repeats:
@@ -107,9 +122,20 @@ def _refit(
         with naming(f"repeat {repeat}", rows[counts > 0]):
             models, sample = fit(resampled(experiment.procedure, rows, counts))
             held = HeldOutRows(experiment.table, sample.table)
-            by_repeat.append([(m.mean(held.eta(m)), m.train_rmse**2, m.df) for m in models])
-    fits = [tuple(map(np.array, zip(*one, strict=True))) for one in zip(*by_repeat, strict=True)]
-    return experiment.tally(repeats, fits)  # type: ignore[arg-type]
+            truth = None if means is None else means[sample.rows]
+            by_repeat.append([_figures(model, held, sample, truth) for model in models])
+    fits = [Fits(*map(np.array, zip(*one, strict=True))) for one in zip(*by_repeat, strict=True)]
+    return experiment.tally(repeats, fits)
+
+
+def _figures(
+    model: Fitted, held: HeldOutRows, sample: Sample, truth: Floats | None
+) -> tuple[Floats, Floats, float, int]:
+    steady = predictions = model.mean(held.eta(model))
+    if truth is not None:
+        along = (truth - model.offset(sample.table)) @ model.columns(sample.table) @ model.root
+        steady = held.eta(evolve(model, coefficients=model.root @ along))
+    return predictions, steady, model.train_rmse**2, model.df
 
 
 def spans_are_fixed(experiment: Experiment, design: Design) -> bool:
@@ -155,29 +181,32 @@ def batched(
     for i, (own, counts) in enumerate(drawn):
         used = np.flatnonzero(counts)
         rows[i, : len(used)], weights[i, : len(used)] = own[used], counts[used]
-    weights *= weights_of(pool)[rows]
+    weights *= (weights_of(pool) / pool.counts)[rows]
     offset = np.zeros(pool.n) if pool.offset is None else pool.offset
     distinct, at = np.unique(rows, return_inverse=True)
     table, y = pool.table.take(distinct), (pool.y - offset)[distinct]
+    truth = y if experiment.means is None else (experiment.means - offset)[distinct]
 
     at_points = [_columns(design, subset, experiment.table) for subset in subsets]
-    fits: dict[int, tuple[Floats, Floats, Floats]] = {}
+    fits: dict[int, Fits] = {}
     for widest in sorted(range(len(subsets)), key=lambda j: -at_points[j].shape[1]):
         if widest in fits:
             continue
-        z = np.column_stack([_columns(design, subsets[widest], table), y])
+        z = np.column_stack([_columns(design, subsets[widest], table), y, truth])
         z = z[at.reshape(rows.shape)] * np.sqrt(weights)[:, :, None]
         r = np.asarray(np.linalg.qr(z, mode="r"))
         pivots = np.abs(np.diagonal(r, axis1=1, axis2=2))
-        short = r.shape[1] < r.shape[2]
-        if short or (pivots <= WEAK * np.linalg.norm(r, axis=1))[:, :-1].any():
+        lengths = np.linalg.norm(r, axis=1)
+        short = r.shape[1] < r.shape[2] - 1
+        if short or (pivots <= WEAK * lengths[:, : pivots.shape[1]])[:, : r.shape[2] - 2].any():
             return one_by_one(experiment, subsets, repeats)
         for j, x in enumerate(at_points):
             k = x.shape[1]
             if j not in fits and np.array_equal(x, at_points[widest][:, :k]):
-                b = np.linalg.solve(r[:, :k, :k], r[:, :k, -1:])[:, :, 0]
-                train = (r[:, k:, -1] ** 2).sum(axis=1) / weights.sum(axis=1)
-                fits[j] = b @ x.T + offset[experiment.points], train, np.full(len(repeats), k)
+                b = np.linalg.solve(r[:, :k, :k], r[:, :k, -2:])
+                train = (r[:, k:, -2] ** 2).sum(axis=1) / weights.sum(axis=1)
+                noisy, steady = (b[:, :, c] @ x.T + offset[experiment.points] for c in (0, 1))
+                fits[j] = Fits(noisy, steady, train, np.full(len(repeats), k))
     return experiment.tally(repeats, [fits[j] for j in range(len(subsets))])
 
 

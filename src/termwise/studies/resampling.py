@@ -18,10 +18,12 @@ SHARE = 0.632
 
 @frozen(eq=False, slots=False)
 class Resampler:
-    """Draws units: groups if there are any, else runs of consecutive times, else rows."""
+    """Draws units: groups, runs of consecutive times, rows with their copies, or else cases."""
 
     units: Ints
-    """The unit of each row of the sample."""
+    """The unit of each case of the sample."""
+    rows: Ints
+    """The row of each case."""
     classes: Ints
     """The stratum of each unit."""
     share: float | None
@@ -32,31 +34,39 @@ class Resampler:
     def of(cls, job: Job, design: Design, share: float | None = None) -> "Resampler":
         if share is not None:
             check_share("share", share, 0.5)
-        sample, classes = design.sample, None
+        sample, classes = design.sample.cases(), None
         if sample.groups is not None:
             units = sample.groups
         elif sample.order is not None:
             units = sample.order // round((sample.order.max() + 1) ** (1 / 3))
         else:
             units = np.argsort(sample.by_value)
-            classes = strata(job.options.family, sample.y[sample.by_value])
+            firsts = sample.by_value
+            if sample.copies is not None:
+                places = np.unique(sample.copies[sample.by_value], return_index=True)[1]
+                units, firsts = (
+                    np.argsort(np.argsort(places))[sample.copies],
+                    firsts[np.sort(places)],
+                )
+            classes = strata(job.options.family, sample.y[firsts])
         if not units.any():
             raise TermwiseError("Resampling needs at least two rows, groups or times.")
         classes = np.zeros(units.max() + 1, dtype=np.intp) if classes is None else classes
-        return cls(units, classes, share, job.options.seed)
+        return cls(units, design.sample.row_of_each_case(), classes, share, job.options.seed)
 
     @cached_property
     def _strata(self) -> list[Ints]:
         return [np.flatnonzero(self.classes == c) for c in range(self.classes.max() + 1)]
 
     def counts(self, repeat: int) -> Ints:
-        """How many times each row is drawn."""
+        """How many times each row, or any of its cases, is drawn."""
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(repeat,)))
         drawn = [
             rng.choice(units, max(round(len(units) * (self.share or 1)), 1), self.share is None)
             for units in self._strata
         ]
-        return np.bincount(np.concatenate(drawn), minlength=len(self.classes))[self.units]
+        by_case = np.bincount(np.concatenate(drawn), minlength=len(self.classes))[self.units]
+        return np.bincount(self.rows, by_case).astype(np.intp)
 
 
 def resampled(procedure: Procedure, rows: Ints, counts: Ints) -> Procedure:
@@ -65,8 +75,11 @@ def resampled(procedure: Procedure, rows: Ints, counts: Ints) -> Procedure:
     Copies become a weight. As rows of their own they would be predicted by their twins across inner
     folds, and a criterion would take them for fresh evidence.
     """
-    if counts.max() > 1:
-        data = procedure.job.data
+    data = procedure.job.data
+    if data.frequencies is not None:
+        drawn = data.with_frequencies(np.bincount(rows, counts, len(data.table)).astype(float))
+        procedure = evolve(procedure, job=evolve(procedure.job, data=drawn))
+    elif counts.max() > 1:
         weights = np.ones(len(data.table)) if data.weights is None else data.weights.copy()
         weights[rows] *= counts
         job = evolve(procedure.job, data=evolve(data, weights=weights))

@@ -119,7 +119,7 @@ class Assessment(Result):
         self, data: Any, interval: str | None = None, *, level: float = 0.95, weights: Any = None
     ) -> Floats | Interval:
         """By the model chosen on all the rows. `interval="prediction"` uses the held-out losses."""
-        eta = self.fitted.linear_predictor(self.fitted.read(data))
+        eta = self.fitted.predict_link(data)
         if interval is None:
             return self.fitted.mean(eta)
         if interval != "prediction":
@@ -288,10 +288,7 @@ class NearTies(Result):
 
     def predict(self, data: Any) -> Floats:
         """The weighted mean of the models' predictions, on the scale of the response."""
-        table = self.models[0].read(
-            data, {v: None for model in self.models for v in model.variables}
-        )
-        each = [model.mean(model.linear_predictor(table)) for model in self.models]
+        each = [model.mean(model.predict_link(data)) for model in self.models]
         return np.asarray(self.weights @ each)
 
     def table(self) -> Grid:

@@ -100,8 +100,11 @@ class World:
         left = parse_formula(self.formula)[0]
         if not isinstance(left, Name):
             raise TermwiseError("With truth=, the left of '~' is a bare name, such as y.")
-        table = _joined(glimpses).columns | {left.text: np.concatenate(responses)}
-        return Simulation(table, points.mean, noise, np.cumsum([len(y) for y in responses]))
+        whole = _joined(glimpses)
+        table = whole.columns | {left.text: np.concatenate(responses)}
+        return Simulation(
+            table, whole.mean, points.mean, noise, np.cumsum([len(y) for y in responses])
+        )
 
     @cached_property
     def _variable(self) -> str:
@@ -122,6 +125,8 @@ class Glimpse:
 @frozen(eq=False)
 class Simulation:
     table: dict[str, Any]
+    means: Floats
+    """The true mean at each row of the table."""
     truth: Floats
     noise: Floats
     """The variance of the response at each point."""

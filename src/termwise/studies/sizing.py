@@ -8,7 +8,6 @@ from attrs import evolve
 
 from termwise.choosing import Found, choose
 from termwise.contracts import Floats
-from termwise.design.sample import Sample
 from termwise.engine.judge import TIE
 from termwise.errors import TermwiseError
 from termwise.residuals import row_losses
@@ -28,9 +27,9 @@ def run(procedure: Procedure, workers: Workers | None = None) -> tuple[Found, Si
     found = finished(choose(*by_size.learn()))
     sample, sizes = found.design.sample, list(found.by_size)
     splitting = split(found.job, sample, procedure.nested)
-    fold = partial(_losses, by_size.with_options(n_best=1), sample, splitting, sizes)
+    fold = partial(_losses, by_size.with_options(n_best=1), splitting, sizes)
     losses = list((workers or Workers()).map(fold, range(len(splitting)), "folds"))
-    errors = [pooled(of_size, splitting, sample) for of_size in zip(*losses, strict=True)]
+    errors = [pooled(of_size, splitting) for of_size in zip(*losses, strict=True)]
     loss, se = np.array([error[:2] for error in errors]).T
 
     least = int(loss.argmin())
@@ -52,13 +51,13 @@ def winner(procedure: Procedure, workers: Workers | None = None) -> Found:
 
 
 def _losses(
-    procedure: Procedure, sample: Sample, splitting: Splitting, sizes: list[int], number: int
+    procedure: Procedure, splitting: Splitting, sizes: list[int], number: int
 ) -> list[Floats]:
     """For each size, the held-out losses of the fold's best model of that size, or just under."""
-    train, test = sample.rows[splitting.train(number)], splitting.test(number)
+    sample, train, test = splitting.sample, splitting.train(number), splitting.test(number)
     y = sample.y[test]
     with naming(f"fold {number} of the choice of size", train):
-        found = finished(choose(*procedure.on(train).learn()))
+        found = finished(choose(*procedure.within(sample, train).learn()))
         held = HeldOutRows(sample.table.take(test), found.design.sample.table)
         reached = list(found.by_size)
         nearest = [reached[max(bisect_right(reached, size) - 1, 0)] for size in sizes]

@@ -122,7 +122,7 @@ def the_floor_is_a_floor(criterion: Criterion, **_: Any) -> None:
 
 def splits_follow_the_seed(criterion: Criterion, **_: Any) -> None:
     def labels(context: Context) -> Any:
-        splits = prepared(criterion, context).splits
+        splits = prepared(criterion, context, lambda: context).splits
         return splits.labels if isinstance(splits, Folds) else 0
 
     def test(case: Case) -> None:

@@ -133,6 +133,10 @@ class _WatchedCursor:
         self.watcher.step(move.subset)
         self.cursor.apply(move)
 
+    def go(self, subset: Subset) -> None:
+        self.watcher.step(subset)
+        self.cursor.go(subset)
+
 
 def _watch(case: Case, budget: float = _PATIENCE, **options: Any) -> _Watched:
     return _Watched(case.pose(criterion="aic", **options), budget)

@@ -5,6 +5,5 @@ these, the folds and the models that are reported.
 """
 
 from termwise.engine.glm.engine import GlmEngine
-from termwise.engine.glm.separated import separation
 
-__all__ = ["GlmEngine", "separation"]
+__all__ = ["GlmEngine"]

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from termwise.contracts import Family, Floats, Ints, LeaveOneOut, Subset
 from termwise.design.design import Design
 from termwise.engine.base import Measures, Ragged, Solution
-from termwise.engine.glm.likelihood import Anchor, Likelihood
-from termwise.engine.glm.newton import first_guess, newton, triangles
+from termwise.engine.glm.firth import firth
+from termwise.engine.glm.likelihood import Anchor, Likelihood, quietly
+from termwise.engine.glm.newton import Fit, first_guess, newton, triangles
 from termwise.engine.glm.quasi import CELLS, quasi_newton
 from termwise.engine.glm.refits import Refits
+from termwise.engine.glm.separated import Separation, separated_rows, separation
 from termwise.engine.glm.walker import GlmWalker
 from termwise.engine.holdout import Holdout
 from termwise.engine.linear import LinearEngine
@@ -21,17 +22,6 @@ from termwise.registry import broken
 
 MOST_REMEMBERED = 200_000
 MOST_LEFT_OUT = 2_000
-
-quietly = np.errstate(all="ignore")
-
-
-class Fit(NamedTuple):
-    """One model, in orthonormal columns: q = (columns @ root).T."""
-
-    q: Floats
-    root: Floats
-    b: Floats
-    deviance: float
 
 
 class GlmEngine:
@@ -44,6 +34,8 @@ class GlmEngine:
         self._linear = LinearEngine(design, holdout)
         self._known: dict[Subset, tuple[float, int]] = {}
         self._held_out: dict[Subset, float] = {}
+        self._saturated: dict[float, float] = {}
+        self.scale = design.sample.weight_scale
         self.likelihood = Likelihood(family, design.chunk(subset=()))
         if not np.isfinite(self.likelihood.level):
             raise TermwiseError(
@@ -68,19 +60,18 @@ class GlmEngine:
             )
         return GlmEngine(self.design, self.family, holdout)
 
-    def loglik(self, deviance: Floats) -> Floats:
+    def loglik(self, deviance: Floats, scale: float = 1.0) -> Floats:
+        """With the weights times `scale`."""
         if self.family.extra_parameters:
-            return self._loglik(deviance.clip(self.rounding))
-        return np.asarray(self._saturated - deviance / 2)
+            return self._loglik(scale * deviance.clip(self.rounding), scale)
+        if scale not in self._saturated:
+            self._saturated[scale] = float(self._loglik(np.zeros(1), scale)[0])
+        return np.asarray(self._saturated[scale] - scale * deviance / 2)
 
-    @cached_property
-    def _saturated(self) -> float:
-        return float(self._loglik(np.zeros(1))[0])
-
-    def _loglik(self, deviance: Floats) -> Floats:
+    def _loglik(self, deviance: Floats, scale: float) -> Floats:
         sample = self.design.sample
         trials = np.ones(sample.n) if sample.trials is None else sample.trials
-        arguments = deviance, sample.y, self.likelihood.weights, trials
+        arguments = deviance, sample.y, scale * self.likelihood.weights, trials
         loglik: Floats = self.likelihood.ask("loglik", deviance, *arguments)
         if np.isnan(loglik[np.isfinite(deviance)]).any():
             raise broken(self.family, "gave NaN from loglik()")
@@ -119,7 +110,7 @@ class GlmEngine:
             for i in np.flatnonzero(deviance < np.inf).tolist() if folds else ():
                 self._held_out_loss(batch[i], etas[i])
             # Searches dwell near the best model, so it is the best place to start from.
-            merit = deviance + 2 * np.array(df)
+            merit = self.scale * deviance + 2 * np.array(df)
             if merit.min() < self._best[0]:
                 self._best = merit.min(), self.anchor(etas[merit.argmin()])
         return np.array([known[subset] for subset in subsets], dtype=float).reshape(-1, 2).T
@@ -187,7 +178,11 @@ class GlmEngine:
 
     @quietly
     def solve(self, subset: Subset, *, refine: bool = False) -> Solution:
-        q, root, b, deviance = self.fit(subset)
+        """By maximum likelihood or, where separation leaves no maximum, by Firth's method."""
+        q, root, b, deviance = fit = self.fit(subset)
+        if separated_rows(self.likelihood, fit):
+            b = firth(self.likelihood, q, self.design.intercept, self.scale)
+            deviance = float(self.likelihood.losses(b @ q).sum())
         if deviance == np.inf:
             terms = " + ".join(self.design.terms[t].name for t in subset) or "no terms"
             raise TermwiseError(
@@ -232,6 +227,9 @@ class GlmEngine:
         losses, weights = self._fold_losses(subset)
         one_out = isinstance(self.holdout.splits, LeaveOneOut)
         return np.asarray(losses / (weights.mean() if one_out else weights))
+
+    def separation(self, subset: Subset) -> Separation:
+        return separation(self.likelihood, self.fit, subset)
 
     def walker(self) -> GlmWalker:
         return GlmWalker(self)

@@ -10,6 +10,8 @@ from termwise.design.design import Chunk
 from termwise.design.sample import weights_of
 from termwise.registry import blaming, broken
 
+quietly = np.errstate(all="ignore")
+
 
 class Anchor(NamedTuple):
     """The deviance as a quadratic about one linear predictor: a weighted least-squares problem."""

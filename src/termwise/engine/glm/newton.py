@@ -11,6 +11,15 @@ MOST_STEPS = 150
 MOST_HALVINGS = 60
 
 
+class Fit(NamedTuple):
+    """One model, in orthonormal columns: q = (columns @ root).T."""
+
+    q: Floats
+    root: Floats
+    b: Floats
+    deviance: float
+
+
 class Optima(NamedTuple):
     coefficients: Floats
     """Shaped (fits, columns)."""

@@ -1,11 +1,13 @@
 """Finds the terms that fit some rows perfectly, and so have no finite coefficients."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from termwise.contracts import Subset
-from termwise.engine.glm.engine import Fit, GlmEngine, quietly
+from termwise.engine.glm.likelihood import Likelihood, quietly
+from termwise.engine.glm.newton import Fit
 from termwise.engine.qr import upper
 
 
@@ -15,23 +17,22 @@ class Separation(NamedTuple):
     rows: int
 
 
-def separation(engine: GlmEngine, subset: Subset) -> Separation:
-    rows = _separated_rows(engine, engine.fit(subset))
+def separation(likelihood: Likelihood, fit: Callable[[Subset], Fit], subset: Subset) -> Separation:
+    rows = separated_rows(likelihood, fit(subset))
     needed = subset if rows else ()
     for term in reversed(needed):
         others = tuple(t for t in needed if t != term)
-        if _separated_rows(engine, engine.fit(others)) >= rows:
+        if separated_rows(likelihood, fit(others)) >= rows:
             needed = others
     return Separation(needed, rows)
 
 
 @quietly
-def _separated_rows(engine: GlmEngine, fit: Fit) -> int:
+def separated_rows(likelihood: Likelihood, fit: Fit) -> int:
     """How many rows are fitted perfectly along directions that the other rows leave free.
 
     A probability next to 0 or 1 is not enough: a strong predictor gives those at a finite optimum.
     """
-    likelihood = engine.likelihood
     if not len(fit.q) or fit.deviance == np.inf:
         return 0
     small = 10 * likelihood.tolerance(np.array(fit.deviance))

@@ -49,7 +49,7 @@ class GlmWalker:
         subsets = [steps.subset(self._terms, index) for index in range(len(steps.add))]
         return self._engine.measure(subsets, self._anchor)
 
-    def estimates(self, steps: Steps) -> Estimates | None:
+    def estimates(self, steps: Steps, always: bool = False) -> Estimates | None:
         """By the anchor's least-squares problem: for an addition, that is Rao's score test."""
         engine, holdout = self._engine, self._engine.holdout
         n, p = engine.design.sample.n, engine.design.width
@@ -57,7 +57,8 @@ class GlmWalker:
         # With fewer rows the estimates are worse, and the fits that check them are cheaper.
         rivals = max(MOST_RIVALS * SET_UP // work, FEWEST_RIVALS)
         reducing = p / 20 + p * p / 3000 if p < n else 0  # as a number of fits
-        if self._anchor is None or len(steps.add) < rivals + max(MUCH_WORK / work, reducing):
+        worthwhile = always or len(steps.add) >= rivals + max(MUCH_WORK / work, reducing)
+        if self._anchor is None or not worthwhile:
             return None
         folds = holdout if holdout and not holdout.extra and p < n else None
         walker = working_engine(engine.design, engine.columns, self._anchor, folds).walker()
@@ -66,7 +67,9 @@ class GlmWalker:
         change, held_out = near.deviance - start.deviance, near.held_out - start.held_out
         if holdout and not folds:  # as AIC estimates it
             share = holdout.weight / engine.design.sample.total_weight
-            held_out = share * (change + 2 * (near.df - start.df))
+            held_out = share * (
+                change + 2 * (near.df - start.df) / engine.design.sample.weight_scale
+            )
         return Estimates(
             Measures(here.deviance + change, near.df, here.held_out + held_out), rivals
         )

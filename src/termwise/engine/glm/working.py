@@ -33,7 +33,9 @@ class _WorkingDesign(Design):
     def __init__(self, design: Design, x: Floats, anchor: Anchor) -> None:
         vars(self).update(vars(design))
         curvature, pull = anchor
-        self.sample = evolve(design.sample, y=pull / curvature, weights=curvature, offset=None)
+        self.sample = evolve(
+            design.sample, y=pull / curvature, weights=curvature, weighting=None, offset=None
+        )
         self._x = x
 
     def chunk(self, rows: slice = slice(None), subset: Subset | None = None) -> Chunk:

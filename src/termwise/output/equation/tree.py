@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import count, product
 from math import ceil, inf, log10, prod
-from operator import and_, or_
+from operator import and_, mul, or_
 
 import numpy as np
 from attrs import Factory, define, evolve, frozen
 
 from termwise.contracts import Floats
-from termwise.contracts.expr import Expansion, Expr, apply, clamp, leaf, where
+from termwise.contracts.expr import Expansion, Expr, apply, clamp, leaf, minimum, where
 from termwise.design.parts import Encoder, Part, with_indicator
 from termwise.errors import TermwiseError
 from termwise.fitted import Fitted
@@ -44,6 +44,8 @@ class Equation:
     """
 
     left: Expr
+    link: Expr
+    """The linear predictor: `ETA`, perhaps held under a ceiling."""
     mean: Expr | None
     """From `ETA` to the response's scale: `ETA` itself for least squares, None if not known."""
     summands: Sequence[Summand]
@@ -63,7 +65,10 @@ class Equation:
 def build(fitted: Fitted) -> Equation:
     reader = _Reader(taken={*fitted.variables, *fitted.response.part.variables})
     left = _Reader(taken=set(), notes=reader.notes).single(fitted.response)
-    mean: Expr | None = ETA
+    link = ETA
+    if fitted.ceiling is not None:
+        link = minimum(ETA, sum(map(reader.single, fitted.offsets), leaf(fitted.ceiling)))
+    mean: Expr | None = link
     if family := fitted.family:
         if family.trials_column:
             left = left / Expr("variable", value=family.trials_column)
@@ -72,12 +77,15 @@ def build(fitted: Fitted) -> Equation:
         left = apply("probability", event) if one_trial else apply("mean", left)
         reader.notes.append(f"the family is {fitted.family_name}")
         with blaming(family, "expression"):
-            mean = family.expression(ETA)
+            mean = family.expression(link)
     scales, weights = _scales(fitted), np.abs(fitted.coefficients)
     sums, inexact = _Sums(), []
+    relations = [] if fitted.undetermined is None else [(r, _Sums()) for r in fitted.undetermined]
     start = int(fitted.intercept)
     if fitted.intercept:
         sums.add((), fitted.coefficients[0], float(weights[0]) * float(scales[0]))
+        for relation, total in relations:
+            total.add((), relation[0], 0.0)
     for block in fitted.blocks:
         own = slice(start, start + block.width)
         expansions = [reader.expand(encoder) for encoder in block.encoders]
@@ -93,12 +101,17 @@ def build(fitted: Fitted) -> Equation:
             reader.notes.append(f"{block.label}: its terms cancel, so use predict() for numbers")
         for factors, coefficient in _multiply(expansions, fitted.coefficients[own]):
             sums.add(factors, coefficient, size)
+        for relation, total in (pair for pair in relations if pair[0][own].any()):
+            for factors, coefficient in _multiply(expansions, relation[own]):
+                total.add(factors, coefficient, 0.0)
         start = own.stop
+    reader.domains += [("the combination of levels", abs(t.whole()) < 1e-6) for _, t in relations]
     for offset in fitted.offsets:
         sums.add((reader.single(offset),), 1.0, 0.0)
     required = {v for e in fitted.encoders if not e.indicator for v in e.part.variables}
     return Equation(
         left,
+        link,
         mean,
         sums.summands(),
         [reader.leaves[name] for name in fitted.variables],
@@ -151,6 +164,13 @@ class _Sums:
             key = frozenset(Counter(factors).items())
             factors, total, total_size = self.found.get(key, (factors, 0.0, 0.0))
             self.found[key] = factors, total + float(coefficient), total_size + float(size)
+
+    def whole(self) -> Expr:
+        """As one expression, added in pairs so that it is not deep."""
+        terms = [reduce(mul, factors, leaf(total)) for factors, total, _ in self.found.values()]
+        while len(terms) > 1:
+            terms = [sum(terms[j + 1 : j + 2], terms[j]) for j in range(0, len(terms), 2)]
+        return terms[0] if terms else leaf(0)
 
     def summands(self) -> list[Summand]:
         found = sorted(self.found.values(), key=lambda item: bool(item[0]))
@@ -216,7 +236,7 @@ class _Reader:
         return self.named[x]
 
     def _marked(self, encoder: Encoder) -> Expansion:
-        """A part that is 0 where a variable is missing. Its last column marks those rows."""
+        """A part with a last column that marks the rows where a variable is missing."""
         before = len(self.domains)
         bare = self.expand(evolve(encoder, names=encoder.names[:-1], indicator=False))
         leaves = [self.leaves[name] for name in encoder.part.variables]
@@ -224,8 +244,10 @@ class _Reader:
         present = reduce(and_, [apply("present", x) for x in leaves])
         checks = [(encoder.part.label, present), *self.domains[before:]]
         self.domains[before:] = [(label, missing | check) for label, check in checks]
-        terms = [*(where(missing, 0, t) for t in bare.terms), missing]
-        return Expansion(terms, with_indicator(bare.matrix), bare.loss)
+        means = encoder.means if bare.matrix is None else ()
+        fills = means or [0.0] * len(bare.terms)
+        terms = [where(missing, fill, t) for fill, t in zip(fills, bare.terms, strict=True)]
+        return Expansion([*terms, missing], with_indicator(bare.matrix, means), bare.loss)
 
 
 def _ask(encoder: Encoder, inputs: Sequence[Expr]) -> Expansion | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from termwise.errors import TermwiseError, unknown
 from termwise.fitted import Fitted
 from termwise.output.equation.notation import check_digits
-from termwise.output.equation.tree import ETA, build
+from termwise.output.equation.tree import build
 from termwise.output.export.latex import latex
 from termwise.output.export.python import python
 from termwise.output.export.spreadsheet import spreadsheet
@@ -49,7 +49,7 @@ def export(
             f"{label} cannot be exported: written out, its terms cancel and lose their digits."
             " Lower its degree, or save the model instead."
         )
-    mean = ETA if scale == "link" else tree.mean
+    mean = tree.link if scale == "link" else tree.mean
     if mean is None:
         raise TermwiseError(
             f"The family {fitted.family_name} ({origin(fitted.family)}) gives no expression for its"

@@ -70,7 +70,9 @@ def plot_selection(
 ) -> Axes:
     _check(kind, "scores", "terms", "fits", "errors", "path", "nested")
     if kind == "errors":
-        return search.errors(found, ax, None if test is None else found.job.sample_of(test))
+        return search.errors(
+            found, ax, None if test is None else found.job.sample_of(test, found.design.sample)
+        )
     _only_for(test, "test", '"errors"')
     if kind == "nested":
         if nested is None:

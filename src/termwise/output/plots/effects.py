@@ -131,7 +131,9 @@ def _effect(fitted: Fitted, block: Block, table: Table, varying: Sequence[str]) 
     others = dict.fromkeys(v for b in blocks for v in b.variables if v not in varying)
     at = _at(fitted, blocks)
     held, phrase = typical(others, table, fitted.encoders)
-    return Effect(blocks, fitted.coefficients[at], fitted.root[at], held, phrase)
+    return Effect(
+        blocks, fitted.coefficients[at], inference.covariance_root(fitted)[at], held, phrase
+    )
 
 
 def _draw_effect(
@@ -212,7 +214,7 @@ def _band(
 ) -> list[Floats]:
     """A pointwise 95% interval. A model that a search chose gets none: it would be too narrow."""
     df = inference.reference_df(fitted)
-    scale = inference.quantile(0.95, df) * np.sqrt(inference.dispersion(fitted))
+    scale = inference.quantile(0.95, df)
     reach = scale * np.linalg.norm(root, axis=1)
     if along.levels is None:
         ax.fill_between(along.at_grid, curve - reach, curve + reach, color=colour, alpha=0.2, lw=0)

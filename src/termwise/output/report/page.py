@@ -1,5 +1,6 @@
 """The report's HTML. All text is escaped here, and nowhere else."""
 
+import threading
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
@@ -85,10 +86,14 @@ def _html(piece: Piece) -> str:
     return "<p>" + _text(piece).replace("\n", "<br>") + "</p>" if piece else ""
 
 
+_DRAWING = threading.Lock()
+"""Styles and warning filters are global, so two threads would restore each other's."""
+
+
 def _svg(draw: Callable[[Figure], object]) -> bytes:
     """The rows' points become pixels, so that the file holds no more than the eye can see."""
     content = BytesIO()
-    with style.context(["default", SVG]), warnings.catch_warnings():
+    with _DRAWING, style.context(["default", SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure()
         draw(figure)
