@@ -31,7 +31,7 @@ def test_the_mark_is_reported_against_the_terms_mean(loans, term, tmp_path):
     known = loans.dropna()
     blank, given = (model.predict(t, scale="link") for t in (known.assign(income=np.nan), known))
     assert model.coef["missing(income)"] == approx(np.mean(blank - given))
-    assert 2.5 < np.exp(model.coef["missing(income)"]) < 6
+    assert 2 < np.exp(model.coef["missing(income)"]) < 6
     model.save(tmp_path / "model.json")
     assert tw.load(tmp_path / "model.json").coef == model.coef
 

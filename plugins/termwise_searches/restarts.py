@@ -68,7 +68,8 @@ def _from_the_full_model(problem: Problem, only_if_quick: bool) -> None:
         many = overdue or _work(problem, len(cursor.subset), cursor.df) > ONE_AT_A_TIME
         if not _drop(problem, cursor, many):
             break
-    if problem.legal(cursor.subset):
+    promising = problem.iterating <= slow or cursor.subset == problem.best
+    if promising and problem.legal(cursor.subset):
         descend(problem, cursor, margins=True)
 
 

@@ -24,6 +24,8 @@ from termwise.residuals import score_and_information
 
 ROUNDS = 3
 """Of screening for the pilot model."""
+NEGLIGIBLE = 1.5
+"""If no design effect is above this, a better pilot could only lower them further."""
 WIDEST_BLOCK = 40
 """A term with more columns is taken one column at a time."""
 MOST_CLUSTERS = 2048
@@ -63,6 +65,8 @@ def design_effects(design: Design, engine: Engine, family: Family | None) -> Des
     first = last = estimator.about(())
     pilot: Subset = ()
     for turn in range(ROUNDS):
+        if last.overall <= 1 and last.effects.max() <= NEGLIGIBLE:
+            break
         grown = estimator.full_table if turn == 0 else ()
         grown = grown or _screened(design, pilot, last, clusters is not None)
         if grown == pilot:
