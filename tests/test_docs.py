@@ -17,7 +17,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 
-from termwise import registry
+from termwise.core.plugins import registry
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -8,7 +8,7 @@ from attrs import field, frozen, validators
 
 from termwise.contracts import Context, DesignEffects, Fits, Floats
 from termwise_criteria.held_out import CV
-from termwise_criteria.penalised import Rising, log_models, size_cap
+from termwise_criteria.penalised import Information, log_models, size_cap
 
 SLACK = 1.5
 """A term's design effect is a noisy estimate, so it is charged only past this multiple."""
@@ -19,7 +19,7 @@ SEPARATED = 2.0
 
 
 @frozen
-class GuardedBIC(Rising):
+class GuardedBIC(Information):
     """Extended BIC that allows for small samples, and for noise that its family does not expect.
 
     In a small sample, a useless column gains about n / (n - df) times what BIC expects of it.
@@ -53,7 +53,10 @@ class GuardedBIC(Rising):
         else:
             rows = max(n, FEWEST_ROWS)
             penalty *= rows / np.maximum(rows - df, rows / 4)
-        return np.asarray(misfit / _overall(context) + penalty[fits.df] + fits.charge)
+        charged = penalty[fits.df]
+        if (shrunk := fits.edf < fits.df).any():
+            charged[shrunk] = np.interp(fits.edf[shrunk], df, penalty)
+        return np.asarray(misfit / _overall(context) + charged + fits.charge)
 
 
 @frozen

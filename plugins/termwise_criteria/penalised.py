@@ -5,7 +5,7 @@ import math
 import numpy as np
 from attrs import field, frozen, validators
 
-from termwise.contracts import Context, Criterion, Fits, Floats, Ints, TermwiseError
+from termwise.contracts import Context, Criterion, Fits, Floats, TermwiseError
 
 
 class Rising(Criterion):
@@ -15,9 +15,16 @@ class Rising(Criterion):
         return self.score(fits, context)
 
 
+class Information(Rising):
+    """The score is -2 log L plus a penalty."""
+
+    def is_information(self, context: Context) -> bool:
+        return True
+
+
 class LeastSquaresOnly(Rising):
     def prepare(self, context: Context) -> Criterion:
-        if context.family != "gaussian":
+        if not context.squared_error:
             raise TermwiseError(
                 f"{type(self).__name__} is a criterion for least squares, and the family is "
                 f"{context.family}. Use aic, bic or cv."
@@ -25,9 +32,9 @@ class LeastSquaresOnly(Rising):
         return self
 
 
-def parameters(fits: Fits, context: Context) -> Ints:
+def parameters(fits: Fits, context: Context) -> Floats:
     """K, which counts the Gaussian's σ, as R does."""
-    return fits.df + context.extra_parameters
+    return fits.edf + context.extra_parameters
 
 
 def inflation(fits: Fits, context: Context) -> Floats:
@@ -51,7 +58,7 @@ def size_cap(n: int) -> int:
 
 
 @frozen
-class AIC(Rising):
+class AIC(Information):
     """Akaike's criterion: -2 log L + 2K."""
 
     def score(self, fits: Fits, context: Context) -> Floats:
@@ -59,7 +66,7 @@ class AIC(Rising):
 
 
 @frozen
-class AICc(Rising):
+class AICc(Information):
     """AIC for small samples: -2 log L + 2K n / (n - K - 1)."""
 
     def score(self, fits: Fits, context: Context) -> Floats:
@@ -67,7 +74,7 @@ class AICc(Rising):
 
 
 @frozen
-class BIC(Rising):
+class BIC(Information):
     """Schwarz's criterion: -2 log L + K log n."""
 
     def score(self, fits: Fits, context: Context) -> Floats:
@@ -75,7 +82,7 @@ class BIC(Rising):
 
 
 @frozen
-class BICc(Rising):
+class BICc(Information):
     """BIC for small samples: -2 log L + K log(n) n / (n - K - 1)."""
 
     def score(self, fits: Fits, context: Context) -> Floats:
@@ -84,7 +91,7 @@ class BICc(Rising):
 
 
 @frozen
-class EBIC(Rising):
+class EBIC(Information):
     """Extended BIC, for many candidates: BIC + 2γ log C(p, size)."""
 
     gamma: float = field(default=1.0, validator=[validators.ge(0), validators.le(10)])
@@ -113,7 +120,7 @@ class AdjR2(LeastSquaresOnly):
 
     def score(self, fits: Fits, context: Context) -> Floats:
         spread = context.null_deviance / max(context.n - context.intercept, 1)
-        return fits.deviance / (context.n - fits.df) / spread
+        return fits.deviance / (context.n - fits.edf) / spread
 
 
 @frozen
@@ -121,7 +128,7 @@ class GCV(LeastSquaresOnly):
     """Generalised cross-validation: the training MSE over (1 - df / n)²."""
 
     def score(self, fits: Fits, context: Context) -> Floats:
-        return fits.deviance / context.total_weight / (1 - fits.df / context.n) ** 2
+        return fits.deviance / context.total_weight / (1 - fits.edf / context.n) ** 2
 
 
 @frozen
@@ -137,4 +144,4 @@ class Cp(LeastSquaresOnly):
                 "cp needs the error variance, and the fit to every column leaves no degrees of "
                 "freedom to estimate it. Give cp(dispersion=...), or use ebic or cv."
             )
-        return fits.deviance / dispersion - context.n + 2 * fits.df
+        return fits.deviance / dispersion - context.n + 2 * fits.edf

@@ -3,16 +3,15 @@
 from attrs import evolve, field, frozen, validators
 
 from termwise.contracts import Outcome, Problem, Search
-from termwise_searches.exhaustive.few import offer_all
-from termwise_searches.exhaustive.proof import prove
-from termwise_searches.exhaustive.start import climb
-from termwise_searches.exhaustive.work import (
+from termwise_searches.exhaustive.cost_model import (
     fit_work,
     floor_work,
     has_alternatives,
-    holds_out,
     more_models_than,
 )
+from termwise_searches.exhaustive.enumeration import offer_all
+from termwise_searches.exhaustive.local_search import climb
+from termwise_searches.exhaustive.proof import prove
 from termwise_searches.restarts import restart
 
 WORK = 1e8
@@ -46,10 +45,10 @@ class Auto(Search):
 def _is_hopeless(problem: Problem, budget: float) -> bool:
     """Whether a proof is so far out of reach that even preparing for it would be a waste."""
     columns = sum(len(term.columns) for term in problem.terms)
-    each = fit_work(problem) if problem.context.family == "gaussian" else floor_work(problem)
+    each = fit_work(problem) if problem.updates else floor_work(problem)
     if columns**3 > budget or len(problem.terms) * each > 2 * budget:
         return True
     if columns**3 > budget / 50 and more_models_than(5 * budget, problem):
         return True
     # The bounds for held-out loss read all the rows.
-    return len(problem.context.y) * columns**2 > budget and holds_out(problem)
+    return len(problem.context.y) * columns**2 > budget and problem.holds_out

@@ -3,10 +3,12 @@
 from itertools import pairwise
 
 import numpy as np
+from attrs import evolve
 
-from termwise.contracts import Cursor, Problem, Subset
-from termwise_searches.exhaustive.start import descend
-from termwise_searches.exhaustive.work import fit_work
+from termwise.contracts import Cursor, Move, Problem, Subset
+from termwise_searches.exhaustive.cost_model import fit_work
+from termwise_searches.exhaustive.local_search import descend
+from termwise_searches.stepwise import follow
 
 ONE_AT_A_TIME = 3e8
 """The most work, in operations, for a backward elimination that drops one term in each step."""
@@ -51,50 +53,51 @@ def _from_the_full_model(problem: Problem, only_if_quick: bool) -> None:
     n, terms = len(problem.context.y), problem.terms
     if len({term.group for term in terms}) >= n or not problem.spend(0):
         return
-    full, slow = problem.largest(), problem.iterating + ONE_AT_A_TIME
+    full = problem.largest()
     size = sum(len(terms[t].columns) for t in full)
     if size >= 2 * n or (only_if_quick and _work(problem, len(terms), size) > ONE_AT_A_TIME):
         return
-    before = problem.iterating
-    cursor = problem.cursor(full)
-    if (problem.iterating - before) * len(terms) ** 2 / 6 > ONE_AT_A_TIME:
-        slow = before  # as under separation, each fit takes far more steps than usual
+    # Backward makes about this many fits. Under separation, the first shows how slow they are.
+    with problem.budget(ONE_AT_A_TIME / (1 + len(terms) ** 2 / 6)):
+        cursor = problem.cursor(full)
+        quick = problem.spend(0)
     if cursor.df >= problem.context.n + (not problem.context.extra_parameters):
         return
-    while problem.spend():
-        overdue = problem.iterating > slow
-        if overdue and only_if_quick:
-            return
-        many = overdue or _work(problem, len(cursor.subset), cursor.df) > ONE_AT_A_TIME
-        if not _drop(problem, cursor, many):
-            break
-    promising = problem.iterating <= slow or cursor.subset == problem.best
-    if promising and problem.legal(cursor.subset):
+    if quick:
+        with problem.budget(ONE_AT_A_TIME):
+            _eliminate(problem, cursor, ONE_AT_A_TIME)
+            quick = problem.spend(0)
+    if not (quick or only_if_quick):
+        _eliminate(problem, cursor, 0)
+    if (quick or cursor.subset == problem.best) and problem.legal(cursor.subset):
         descend(problem, cursor, margins=True)
+
+
+def _eliminate(problem: Problem, cursor: Cursor, budget: float) -> None:
+    """Drop terms while that helps: one at a time, once the rest of the way is within the budget."""
+    follow(problem, cursor, lambda: _drop(problem, cursor, budget))
 
 
 def _work(problem: Problem, steps: int, size: int) -> float:
     """Of backward elimination. Least squares updates one fit; other families make many a step."""
-    if problem.context.family == "gaussian":
+    if problem.updates:
         return steps * (size**3 / 8 + 3e5)
     return steps**2 * fit_work(problem, 2 * size) / 3
 
 
-def _drop(problem: Problem, cursor: Cursor, many: bool) -> bool:
-    """Drop the weakest term or, with `many`, the weaker half of those not worth keeping."""
+def _drop(problem: Problem, cursor: Cursor, budget: float) -> Move | None:
+    """Drop the weakest term or, past the budget, the weaker half of those not worth keeping."""
+    many = _work(problem, len(cursor.subset), cursor.df) > budget
     moves = cursor.moves(drop=True, estimated=many)
     best = moves.best()
     if best is None or not (best.improves or not problem.legal(cursor.subset)):
-        return False
-    subset = set(best.subset)
-    weak = np.flatnonzero(moves.score < cursor.score) if many else np.arange(0)
-    for move in (moves[i] for i in weak[np.argsort(moves.score[weak])][: len(weak) // 2]):
-        if move.drop in subset:
-            subset.remove(move.drop)
-            subset.update(() if move.add is None else (move.add,))
-    # Two terms may each be spared, and not both: `smallest` brings back what is needed.
-    target = problem.smallest(subset) if many else best.subset
-    if target in cursor.path:
-        return False
-    cursor.go(target)
-    return True
+        return None
+    if many:
+        subset, weak = set(best.subset), np.flatnonzero(moves.score < cursor.score)
+        for move in (moves[i] for i in weak[np.argsort(moves.score[weak])][: len(weak) // 2]):
+            if move.drop in subset:
+                subset.remove(move.drop)
+                subset.update(() if move.add is None else (move.add,))
+        # Two terms may each be spared, and not both: `smallest` brings back what is needed.
+        best = evolve(best, subset=problem.smallest(subset))
+    return None if best.subset in cursor.path else best

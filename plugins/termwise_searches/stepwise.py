@@ -1,7 +1,7 @@
 """What the stepwise searches share: where to start, which step to take and when to stop."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from attrs import field, frozen, validators
@@ -15,6 +15,16 @@ def _terms(search: object, attribute: object, value: str | Sequence[str] | None)
     names = value if isinstance(value, Sequence) else [value]
     if value is not None and not all(isinstance(name, str) for name in names):
         raise TermwiseError(f"start takes terms in quotes, such as 'a + b', not {value!r}")
+
+
+def follow(problem: Problem, cursor: Cursor, next_move: Callable[[], Move | None]) -> None:
+    """The loop of every stepwise search: step until there is no move, or no budget."""
+    while problem.spend() and (move := next_move()):
+        cursor.apply(move)
+
+
+def is_progress(move: Move | None, cursor: Cursor) -> bool:
+    return move is not None and move.improves and move.subset not in cursor.path
 
 
 @frozen(kw_only=True)
@@ -35,35 +45,31 @@ class Stepwise(Search):
         start = default if self.start is None else problem.smallest(problem.find(self.start))
         cursor = problem.cursor(start)
         by_f = self.f_enter is not None or self.f_remove is not None
-        seen: set[Subset] = set()
-        too_large = True
-        while problem.spend():
-            if too_large := too_large and not problem.legal(cursor.subset):
-                move = cursor.moves(drop=True).best()
-            elif self.target is not None and cursor.score <= self.target:
-                break
-            elif by_f:
-                move = None if cursor.subset in seen else self._by_f(problem, cursor, add, drop)
-            else:
-                move = self._by_score(problem, cursor, add, drop, seen)
-            if move is None:
-                break
-            seen.add(cursor.subset)
-            cursor.apply(move)
+        too_large = not problem.legal(start)
+
+        def next_move() -> Move | None:
+            if too_large and not problem.legal(cursor.subset):
+                return cursor.moves(drop=True).best()
+            if self.target is not None and cursor.score <= self.target:
+                return None
+            if by_f:
+                cycling = cursor.subset in cursor.path[:-1]
+                return None if cycling else self._by_f(problem, cursor, add, drop)
+            return self._by_score(problem, cursor, add, drop)
+
+        follow(problem, cursor, next_move)
         own_rule = by_f or self.min_gain or self.target is not None
         ended = (own_rule or not problem.per_size) and cursor.score < math.inf
         chosen = cursor.subset if ended and problem.legal(cursor.subset) else None
         return Outcome(path=cursor.path, chosen=chosen)
 
-    def _by_score(
-        self, problem: Problem, cursor: Cursor, add: bool, drop: bool, seen: set[Subset]
-    ) -> Move | None:
+    def _by_score(self, problem: Problem, cursor: Cursor, add: bool, drop: bool) -> Move | None:
         moves = cursor.moves(add=add, drop=drop)
         move = moves.best()
         if move is None:
             return None
         enough = not (self.min_gain and cursor.score - move.score < self.min_gain)
-        if move.improves and enough and move.subset not in seen:
+        if is_progress(move, cursor) and enough:
             return move
         if not problem.per_size or self.min_gain:
             return None
@@ -74,7 +80,7 @@ class Stepwise(Search):
 
     def _by_f(self, problem: Problem, cursor: Cursor, add: bool, drop: bool) -> Move | None:
         """Efroymson's rule: remove the weakest term if it is too weak, else enter the strongest."""
-        if problem.context.family != "gaussian":
+        if not problem.context.squared_error:
             raise TermwiseError("f_enter and f_remove are for least squares. Use aic or bic.")
         enter = self.f_remove if self.f_enter is None else self.f_enter
         remove = self.f_enter if self.f_remove is None else self.f_remove

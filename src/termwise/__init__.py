@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from termwise.api import fit as fit
     from termwise.api import select as select
     from termwise.api import stability as stability
+    from termwise.core.plugins.registry import register as register
     from termwise.data import example as example
-    from termwise.design.sources import parquet as parquet
     from termwise.errors import PluginError as PluginError
     from termwise.errors import TermwiseError as TermwiseError
     from termwise.errors import TermwiseWarning as TermwiseWarning
     from termwise.model import Model as Model
     from termwise.model import load as load
-    from termwise.registry import register as register
     from termwise.selection import Selection as Selection
+    from termwise.tables.sources import parquet as parquet
 
 __version__ = "0.1.0"
 
@@ -35,8 +35,8 @@ _HOMES = {
     "example": "data",
     "fit": "api",
     "load": "model",
-    "parquet": "design.sources",
-    "register": "registry",
+    "parquet": "tables.sources",
+    "register": "core.plugins.registry",
     "select": "api",
     "stability": "api",
 }

@@ -1,78 +1,50 @@
-"""`fit`, `select` and the studies: from the caller's arguments to a job, and its result."""
+"""`fit`, `select` and the studies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from termwise.contracts import Criterion, Search
-from termwise.design.frames import refuse_reordered
-from termwise.design.gaps import Missing
-from termwise.design.weights import Weighting
-from termwise.errors import TermwiseError, check_whole, unknown, warn
-from termwise.fitting import fit_all
-from termwise.job import Options, prepare
+from termwise.arguments import ModelArguments, SearchArguments, family_of, prepare, takes
+from termwise.core.options import check_flag
+from termwise.core.plugins import defaults
+from termwise.errors import TermwiseError, check_whole, warn
+from termwise.fitting.fit import fit_all
+from termwise.inference.sandwich import Errors
 from termwise.model import Model
-from termwise.sandwich import Errors
 from termwise.selection import Selection
-from termwise.studies import assessing, decomposing, tallying
+from termwise.studies.assess import assess_procedure
+from termwise.studies.bias_variance import decompose
+from termwise.studies.bias_variance.refits import FAN
+from termwise.studies.bias_variance.simulate import World
 from termwise.studies.folds import folding
-from termwise.studies.fresh import set_aside
+from termwise.studies.fresh_rows import set_aside
+from termwise.studies.nested_cv import run, winner
 from termwise.studies.procedure import Procedure
-from termwise.studies.refits import FAN
 from termwise.studies.resampling import SHARE
 from termwise.studies.results import Assessment, BiasVariance, Stability
-from termwise.studies.simulating import World
-from termwise.studies.sizing import run, winner
+from termwise.studies.stability import MOST_REPEATS, stability_of
+from termwise.tables.frames import refuse_reordered
 
 
-def fit(
-    formula: Any,
-    data: Any = None,
-    *,
-    family: Any = "gaussian",
-    weights: Any = None,
-    weighting: Weighting = "auto",
-    missing: Missing = "auto",
-    groups: Any = None,
-    order: Any = None,
-    errors: Errors = "auto",
-    **others: Any,
-) -> Model:
+@dataclass(eq=False, repr=False, kw_only=True)
+class FitArguments(ModelArguments):
+    errors: Errors = "auto"
+
+
+@takes(FitArguments)
+def fit(given: FitArguments) -> Model:
     """Fit one model, with no search: `fit("y ~ poly(x, 2)", table)` or `fit(X, y)`."""
-    given = {"family": family, "weights": weights, "weighting": weighting, "missing": missing}
-    given |= {"groups": groups, "order": order}
-    for name in others:
-        raise unknown("option", name, [*given, "errors"], " of fit")
-    fitted, design = fit_all(prepare(formula, data, searching=False, **given), errors)
+    fitted, design = fit_all(prepare(given), given.errors)
     return Model(fitted, design.sample)
 
 
-def select(
-    formula: Any,
-    data: Any = None,
-    *,
-    criterion: str | Criterion | Callable[..., Any] = "auto",
-    search: str | Search | Callable[..., Any] = "auto",
-    per_size: bool = False,
-    n_best: int = 1,
-    keep: str | Sequence[str] = (),
-    max_size: int | None = None,
-    nested: Any = False,
-    one_se: bool = False,
-    holdout: float | None = None,
-    curves: bool | Sequence[str] = False,
-    interactions: bool | Sequence[str] = False,
-    family: Any = "gaussian",
-    weights: Any = None,
-    weighting: Weighting = "auto",
-    missing: Missing = "auto",
-    groups: Any = None,
-    order: Any = None,
-    time_limit: float | None = None,
-    n_jobs: int | None = None,
-    seed: int = 0,
-    progress: bool | None = None,
-    **others: Any,
-) -> Selection:
+@dataclass(eq=False, repr=False, kw_only=True)
+class SelectArguments(SearchArguments):
+    holdout: float | None = None
+
+
+@takes(SelectArguments)
+def select(given: SelectArguments) -> Selection:
     """Choose among a formula's terms: `select("y ~ .", table)` or `select(X, y)`.
 
     `criterion` and `search` each take a name, a call such as `"cv(folds=5)"`, an object or a
@@ -86,64 +58,68 @@ def select(
     folds as for `assess`. `one_se` takes the smallest size within one standard error of the best.
     `holdout` sets a share of the rows aside for `Selection.infer`.
     """
-    given = dict(locals())
-    del given["others"], given["holdout"]
-    procedure, held = _procedure(**given, **others), None
-    if holdout is not None:
-        procedure, held = set_aside(procedure, holdout)
+    procedure, held = _procedure(given), None
+    if given.holdout is not None:
+        procedure, held = set_aside(procedure, given.holdout)
     found, curve = run(procedure, procedure.workers())
-    for note in found.engine.holdout.notes if found.engine.holdout else ():
+    for note in found.solver.holdout.notes if found.solver.holdout else ():
         warn(note)
     return Selection(found, procedure, curve, held)
 
 
-def assess(
-    formula: Any, data: Any = None, *, folds: Any = 10, client: Any = None, **options: Any
-) -> Assessment:
+@dataclass(eq=False, repr=False, kw_only=True)
+class AssessArguments(SearchArguments):
+    folds: Any = 10
+    client: Any = None
+
+
+@takes(AssessArguments)
+def assess(given: AssessArguments) -> Assessment:
     """The error of `select` with these options, from repeating all of it in each fold.
 
     `folds` is a count, a label for each row, (train, test) pairs, a scikit-learn splitter, or a
     criterion that holds rows out, such as `"loo"`. A count follows `groups=` and `order=`.
     `client`, a `dask.distributed.Client`, runs the folds on its cluster.
     """
-    refuse_reordered({"the table": data if isinstance(formula, str) else formula, "folds": folds})
-    procedure = _procedure(formula, data, **options)
-    workers, cut = procedure.workers(client), folding(folds)
-    return assessing.assess(procedure, winner(procedure, workers), cut, workers)
+    refuse_reordered({"the table": _table(given), "folds": given.folds})
+    procedure = _procedure(given)
+    workers, folds = procedure.workers(given.client), folding(given.folds)
+    return assess_procedure(procedure, winner(procedure, workers), folds, workers)
 
 
-def stability(
-    formula: Any,
-    data: Any = None,
-    *,
-    repeats: int = 100,
-    share: float | None = SHARE,
-    client: Any = None,
-    **options: Any,
-) -> Stability:
+@dataclass(eq=False, repr=False, kw_only=True)
+class StabilityArguments(SearchArguments):
+    repeats: int = 100
+    share: float | None = SHARE
+    client: Any = None
+
+
+@takes(StabilityArguments)
+def stability(given: StabilityArguments) -> Stability:
     """How often each variable, shape and model wins when `select` is run on resamples.
 
     Each is a `share` of the rows, drawn without replacement; None gives the bootstrap. Groups, and
     runs of consecutive times, are drawn whole. `client` is as for `assess`.
     """
-    procedure = _procedure(formula, data, **options)
-    return tallying.stability(procedure, repeats, share, procedure.workers(client))
+    procedure = _procedure(given)
+    return stability_of(procedure, given.repeats, given.share, procedure.workers(given.client))
 
 
-def bias_variance(
-    formula: str,
-    data: Any = None,
-    *,
-    truth: Callable[[Any], Any] | None = None,
-    x: Any = None,
-    noise_sd: float | Callable[[Any], Any] | None = None,
-    respond: Callable[..., Any] | None = None,
-    repeats: int = 200,
-    simulate: bool = False,
-    seed: int = 0,
-    client: Any = None,
-    **options: Any,
-) -> BiasVariance:
+@dataclass(eq=False, repr=False, kw_only=True)
+class BiasVarianceArguments(SearchArguments):
+    criterion: Any = None
+    search: Any = None
+    truth: Callable[[Any], Any] | None = None
+    x: Any = None
+    noise_sd: float | Callable[[Any], Any] | None = None
+    respond: Callable[..., Any] | None = None
+    repeats: int = 200
+    simulate: bool = False
+    client: Any = None
+
+
+@takes(BiasVarianceArguments)
+def bias_variance(given: BiasVarianceArguments) -> BiasVariance:
     """Squared bias, variance and noise for each of the formula's alternatives.
 
     `truth(x)` is the mean response. `x` is an array, a table, or a function that draws one from a
@@ -151,40 +127,56 @@ def bias_variance(
     With x fixed the answer is exact, unless `simulate`. With only `data` it is by the bootstrap.
     Given `criterion=` or another option of the search, `.selected` is the same for the search.
     """
-    check_whole("repeats", repeats, 2, tallying.MOST_REPEATS)
-    refused = ["curves", "interactions"] + ["weights", "groups", "order"] * (truth is not None)
-    for name in refused:
-        if options.get(name) is not None and options[name] is not False:
-            how = "Write the alternatives out." if name in refused[:2] else "Leave out truth=."
-            raise TermwiseError(f"This bias_variance takes no {name}=. {how}")
-    searching = not {"criterion", "search", "nested", "keep", "max_size"}.isdisjoint(options)
-    if truth is None:
-        if data is None or any(given is not None for given in (x, noise_sd, respond)):
-            raise TermwiseError("Give either a table alone, or truth=, x= and noise_sd=.")
-        procedure = _procedure(formula, data, seed=seed, **options)
-        plan = decomposing.Plan(repeats, procedure.workers(client), searching)
-        return decomposing.from_data(procedure, plan)
+    _check_bias_variance(given)
+    of_a_search = (given.criterion, given.search, given.max_size, given.keep or None)
+    searching = given.nested is not False or any(option is not None for option in of_a_search)
+    criterion, search = given.criterion or defaults.CRITERION, given.search or defaults.SEARCH
+    given = replace(given, criterion=criterion, search=search)
+    if given.truth is None:
+        procedure = _procedure(given)
+        repetition = decompose.Repetition(given.repeats, procedure.workers(given.client), searching)
+        return decompose.from_data(procedure, repetition)
 
-    if data is not None and x is not None:
+    x = given.data if given.x is None else given.x
+    world = World(given.formula, given.truth, x, given.noise_sd, given.respond, given.seed)
+    exact = not (given.simulate or callable(given.x) or given.respond)
+    drawn = min(given.repeats, FAN) if exact and not searching else given.repeats
+    simulation = world.simulate(drawn)
+    procedure = _procedure(replace(given, data=simulation.table))
+    repetition = decompose.Repetition(given.repeats, procedure.workers(given.client), searching)
+    return decompose.from_truth(procedure, simulation, repetition, exact)
+
+
+def _check_bias_variance(given: BiasVarianceArguments) -> None:
+    check_whole("repeats", given.repeats, 2, MOST_REPEATS)
+    check_whole("seed", given.seed, 0)
+    refused = dict.fromkeys(["curves", "interactions"], "Write the alternatives out.")
+    if given.truth is not None:
+        refused |= dict.fromkeys(["weights", "groups", "order"], "Leave out truth=.")
+    for name, remedy in refused.items():
+        if getattr(given, name) is not None and getattr(given, name) is not False:
+            raise TermwiseError(f"This bias_variance takes no {name}=. {remedy}")
+    if given.truth is None:
+        of_a_truth = (given.x, given.noise_sd, given.respond)
+        if given.data is None or any(option is not None for option in of_a_truth):
+            raise TermwiseError("Give either a table alone, or truth=, x= and noise_sd=.")
+    elif given.data is not None and given.x is not None:
         raise TermwiseError("With truth=, give the predictors once: as x= or as the table.")
-    if Options(family=options.get("family"), seed=seed).family and respond is None:
+    elif not family_of(given.family).squared_error and given.respond is None:
         raise TermwiseError(
             "Normal noise does not suit this family. In place of noise_sd=, give a function that "
             "draws responses, such as respond=lambda rng, mean: rng.poisson(mean)."
         )
-    world = World(formula, truth, data if x is None else x, noise_sd, respond, seed)
-    exact = not (simulate or callable(x) or respond)
-    simulation = world.simulate(min(repeats, FAN) if exact and not searching else repeats)
-    procedure = _procedure(formula, simulation.table, seed=seed, **options)
-    plan = decomposing.Plan(repeats, procedure.workers(client), searching)
-    return decomposing.from_truth(procedure, simulation, plan, exact)
 
 
-def _procedure(formula: Any, data: Any, nested: Any = False, **options: Any) -> Procedure:
-    folds = None if nested is False or nested is None else folding(10 if nested is True else nested)
-    refuse_reordered({"the table": data if isinstance(formula, str) else formula, "nested": nested})
-    if "holdout" in options:
-        raise TermwiseError('holdout= is for select. To assess on one split: folds="holdout(0.3)".')
-    groups = options.get("groups")
-    job = prepare(formula, data, **options)
-    return Procedure(job, folds, groups if isinstance(groups, str) else None)
+def _procedure(given: SearchArguments) -> Procedure:
+    check_flag("progress", given.progress)
+    nested, folds = given.nested, None
+    if nested is not False and nested is not None:
+        refuse_reordered({"the table": _table(given), "nested": nested})
+        folds = folding(10 if nested is True else nested)
+    return Procedure(prepare(replace(given, nested=False)), folds, given.progress)
+
+
+def _table(given: ModelArguments) -> Any:
+    return given.data if isinstance(given.formula, str) else given.formula

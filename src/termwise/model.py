@@ -6,16 +6,16 @@ from typing import Any, Literal, get_args, overload
 
 import numpy as np
 
-from termwise import inference
-from termwise.contracts import Floats
-from termwise.design.blocks import INTERCEPT, distinct
-from termwise.design.sample import Sample, weights_of
+from termwise.contracts import Floats, weights_of
+from termwise.core.design.blocks import INTERCEPT, distinct
+from termwise.core.design.sample import Sample
 from termwise.errors import TermwiseError, unknown
-from termwise.fitted import Fitted
-from termwise.inference import Interval
+from termwise.fitted_model import Fitted
+from termwise.inference import classical
+from termwise.inference.classical import Interval
+from termwise.inference.residuals import residuals
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import model_summary
-from termwise.residuals import residuals
 
 Scale = Literal["response", "link"]
 
@@ -31,7 +31,7 @@ class Model:
 
     def __repr__(self) -> str:
         fit = f"R² {self.r2:.3f}"
-        if self.fitted.family:
+        if not self.fitted.family.squared_error:
             fit = f"{self.family}, deviance {self.deviance:.5g}"
         event = f", event {self.classes[1]!r}" if self.classes else ""
         return f"<Model {self.formula}: {self.n} rows, {self.df} df, {fit}{event}>"
@@ -81,6 +81,11 @@ class Model:
         return self.fitted.df
 
     @property
+    def edf(self) -> float:
+        """The effective degrees of freedom: `df`, unless a penalty shrinks the coefficients."""
+        return self.fitted.edf
+
+    @property
     def size(self) -> int:
         """The number of independent columns beside the intercept."""
         return self.df - self.fitted.intercept
@@ -106,18 +111,18 @@ class Model:
     @property
     def adj_r2(self) -> float:
         spread = self.fitted.null_deviance / max(self.n - self.fitted.intercept, 1)
-        spare = self.n - self.df
+        spare = self.n - self.edf
         return 1 - self.deviance / spare / spread if spread and spare else np.nan
 
     @property
     def sigma(self) -> float:
-        return float(np.sqrt(inference.dispersion(self.fitted)))
+        return float(np.sqrt(self.fitted.dispersion))
 
     @property
     def dispersion(self) -> float:
         """Pearson's estimate. For counts, 1 means that they vary as much as the family says."""
         pearson = self.fitted.pearson
-        return inference.dispersion(self.fitted) if pearson is None else pearson
+        return self.fitted.dispersion if pearson is None else pearson
 
     @property
     def loglik(self) -> float:
@@ -178,10 +183,10 @@ class Model:
         fit = self.fitted.link(x, table)
         if interval is None:
             return fit if scale == "link" else self.fitted.mean(fit)
-        noisy = interval == "prediction" and not self.fitted.family
+        noisy = interval == "prediction" and self.fitted.family.squared_error
         precisions = self.fitted.noise_weights(data, weights, len(fit)) if noisy else 1.0
-        limits = inference.interval(self.fitted, x, fit, interval, level, precisions)
-        return limits if scale == "link" else inference.on_response_scale(self.fitted, limits)
+        limits = classical.interval(self.fitted, x, fit, interval, level, precisions)
+        return limits if scale == "link" else classical.on_response_scale(self.fitted, limits)
 
     def contributions(self, rows: Any) -> dict[str, Floats]:
         """Each term's share of the linear predictor. The shares of a row add up to it."""
@@ -208,7 +213,9 @@ class Model:
     def residuals(self) -> Floats:
         """Observed less fitted. Outside least squares, the weighted deviance residuals."""
         weighted = residuals(self.fitted, self.sample).deviance
-        return weighted if self.fitted.family else weighted / np.sqrt(weights_of(self.sample))
+        if self.fitted.family.squared_error:
+            return np.asarray(weighted / np.sqrt(weights_of(self.sample)))
+        return weighted
 
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix, for each training row."""
@@ -216,16 +223,16 @@ class Model:
 
     def vif(self) -> dict[str, float]:
         """Each term's variance inflation factor; for a term of several columns, the generalised."""
-        return inference.vif(self.fitted)
+        return classical.vif(self.fitted)
 
     def correlation(self) -> Floats:
         """Between the basis columns, in the order of the terms."""
-        return inference.correlation(self.fitted)
+        return classical.correlation(self.fitted)
 
     def coef_table(self, level: float = 0.95) -> Grid:
         """Estimates with standard errors, tests and intervals."""
-        inference.refuse_if_chosen(self.fitted)
-        return Grid(inference.coefficient_rows(self.fitted, level))
+        classical.refuse_if_chosen(self.fitted)
+        return Grid(classical.coefficient_rows(self.fitted, level))
 
     def summary(self) -> Page:
         return model_summary(self.fitted)

@@ -6,21 +6,26 @@ from itertools import pairwise
 from os import PathLike
 from typing import Any, Literal, TypeVar
 
-from termwise.choosing import Found
 from termwise.contracts import Subset
-from termwise.engine.board import Entry
+from termwise.core.plugins.registry import describe
+from termwise.core.search.leaderboard import Entry
+from termwise.core.search.run import Found
 from termwise.errors import TermwiseError, listing, passing_refusals
+from termwise.fitting.fit import fit_entry_with_rows
+from termwise.inference.sandwich import Errors
 from termwise.model import Model
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import selection_summary, size_table
-from termwise.registry import describe
-from termwise.sandwich import Errors
-from termwise.studies import assessing, inferring, rivals, tallying
+from termwise.studies.assess import assess_procedure
 from termwise.studies.folds import folding
-from termwise.studies.fresh import HeldRows
+from termwise.studies.fresh_rows import HeldRows
+from termwise.studies.infer import fresh_data, infer
+from termwise.studies.near_ties import near_ties
 from termwise.studies.procedure import Procedure
 from termwise.studies.resampling import SHARE
 from termwise.studies.results import Assessment, Inference, NearTies, SizeCurve, Stability, Why
+from termwise.studies.stability import stability_of
+from termwise.studies.why import reasons, why
 
 T = TypeVar("T")
 
@@ -41,7 +46,7 @@ class Selection:
         self._held = held_out
         self.held_out = None if held_out is None else held_out.rows
         """With `holdout=`, the positions of the rows that were set aside."""
-        self._procedure = procedure or Procedure(found.job)
+        self._procedure = procedure or Procedure(found.request)
         self._models: dict[Subset, Model] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,7 +60,7 @@ class Selection:
 
     def _model(self, entry: Entry) -> Model:
         if entry.subset not in self._models:
-            self._models[entry.subset] = Model(*self.found.model(entry))
+            self._models[entry.subset] = Model(*fit_entry_with_rows(self.found, entry))
         return self._models[entry.subset]
 
     @property
@@ -117,11 +122,11 @@ class Selection:
 
     @property
     def search(self) -> str:
-        return describe(self.found.job.options.search)
+        return describe(self.found.request.search)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.found.job.notes + self.found.notes
+        return self.found.request.notes + self.found.notes
 
     def table(self) -> Grid:
         return size_table(self.found)
@@ -131,25 +136,25 @@ class Selection:
 
     def why(self, name: str) -> Why:
         """What it would cost to force a column or term out if it was chosen, or in if not."""
-        return rivals.why(self.found, name)
+        return why(self.found, name)
 
     def near_ties(self, count: int = 10, by: Literal["auto", "aic", "bic"] = "auto") -> NearTies:
         """The best few models with their weights, and their averaged predictions.
 
         The weights come from the search's criterion if it is of AIC's or BIC's kind, else from AIC.
         """
-        return rivals.near_ties(self.found, count, by)
+        return near_ties(self.found, count, by)
 
     def assess(self, folds: Any = 10, *, client: Any = None) -> Assessment:
         """As `termwise.assess`, for this search."""
         workers = self._procedure.workers(client)
-        return assessing.assess(self._procedure, self.found, folding(folds), workers)
+        return assess_procedure(self._procedure, self.found, folding(folds), workers)
 
     def stability(
         self, repeats: int = 100, *, share: float | None = SHARE, client: Any = None
     ) -> Stability:
         """As `termwise.stability`, for this search."""
-        return tallying.stability(self._procedure, repeats, share, self._procedure.workers(client))
+        return stability_of(self._procedure, repeats, share, self._procedure.workers(client))
 
     def infer(
         self,
@@ -165,8 +170,7 @@ class Selection:
         Without `fresh_rows` it uses those that `holdout=` set aside. `errors` is as for `fit`.
         """
         if fresh_rows is not None:
-            name = self._procedure.groups_name
-            data = inferring.fresh_data(self.found, fresh_rows, weights, groups, name)
+            data = fresh_data(self.found, fresh_rows, weights, groups)
         elif self._held is None:
             raise TermwiseError(
                 "infer needs rows that the search never saw. Give some, or set some aside with "
@@ -176,7 +180,7 @@ class Selection:
             raise TermwiseError("For the holdout's rows, give groups= and weights= to select.")
         else:
             data = self._held.data
-        return inferring.infer(self.found, data, errors, level)
+        return infer(self.found, data, errors, level)
 
     def plot(self, kind: str = "scores", ax: Any = None, *, test: Any = None) -> Any:
         """Draw "scores", "terms", "fits", "errors", "path" or "nested", and return the axes.
@@ -200,15 +204,15 @@ class Selection:
         write_report(
             path,
             self.found,
-            whys=rivals.reasons(self.found),
+            whys=reasons(self.found),
             near_ties=_or_why_not(self.near_ties),
             assessment=assessment or _or_why_not(self.assess),
             stability=stability,
-            asked=self._procedure.job,
+            asked=self._procedure.request,
             others={
                 "nested": self._procedure.nested,
                 "holdout": None if self.held_out is None else f"{len(self.held_out)} rows",
-                "groups": self._procedure.groups_name,
+                "groups": self.found.request.groups_name,
             },
         )
 

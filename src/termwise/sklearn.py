@@ -1,16 +1,16 @@
 """scikit-learn estimators. Each `fit` runs a whole search, so cross-validation stays honest."""
 
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from termwise.design.frames import column_names
-from termwise.design.weights import Weighting
+from termwise.core.options import Options
 from termwise.errors import check_choice
+from termwise.tables.frames import column_names
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -26,61 +26,28 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from termwise import registry
 from termwise.api import select
 from termwise.contracts import Bools, Floats
-from termwise.design.formula import read_formula
-from termwise.design.frames import read
-from termwise.design.rows import response_name
-from termwise.design.series import read_column
-from termwise.design.table import Table
+from termwise.core.design.table import Table
+from termwise.core.formula.terms import read_formula
+from termwise.core.plugins import registry
+from termwise.core.syntax import Name, parse_formula, quote
 from termwise.errors import TermwiseError, listing
-from termwise.syntax import Name, parse_formula, quote
+from termwise.tables.frames import read
+from termwise.tables.rows import response_name
+from termwise.tables.series import read_column
 
 __all__ = ["TermwiseClassifier", "TermwiseRegressor", "TermwiseSelector"]
 
 
-class _Termwise(BaseEstimator):  # type: ignore[misc]
+@dataclass(eq=False, repr=False)
+class _Termwise(BaseEstimator, Options):  # type: ignore[misc]
     """What the estimators share. `family=None` is the usual one for the estimator."""
 
-    def __init__(
-        self,
-        formula: str = ".",
-        *,
-        criterion: Any = "auto",
-        search: Any = "auto",
-        keep: str | Sequence[str] = (),
-        max_size: int | None = None,
-        per_size: bool = False,
-        n_best: int = 1,
-        one_se: bool = False,
-        nested: Any = False,
-        curves: bool | Sequence[str] = False,
-        interactions: bool | Sequence[str] = False,
-        family: Any = None,
-        missing: Literal["refuse", "indicator"] = "refuse",
-        weighting: Weighting = "auto",
-        time_limit: float | None = None,
-        n_jobs: int | None = None,
-        seed: int = 0,
-    ) -> None:
-        self.formula = formula
-        self.criterion = criterion
-        self.search = search
-        self.keep = keep
-        self.max_size = max_size
-        self.per_size = per_size
-        self.n_best = n_best
-        self.one_se = one_se
-        self.nested = nested
-        self.curves = curves
-        self.interactions = interactions
-        self.family = family
-        self.missing = missing
-        self.weighting = weighting
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
-        self.seed = seed
+    formula: str = "."
+    _: KW_ONLY
+    family: Any = None
+    missing: Literal["refuse", "indicator"] = "refuse"  # type: ignore[assignment]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -125,7 +92,7 @@ class _Termwise(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _family(self) -> Any:
-        return "gaussian" if self.family is None else self.family
+        return self.family
 
     def _response(self, y: NDArray[Any], weights: Floats | None) -> Any:
         return read_column(y, "y")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from termwise_radial import Radial
+from termwise_radial import Radial, RadialCurves
 
 import termwise as tw
-from termwise.testing import brute_force, parametrize_with_checks
+from termwise.testing import brute_force, check_offer, parametrize_with_checks
 
 X = np.linspace(0, 6, 61)
 BUMPS = {"x": X, "y": 2 + 3 * np.exp(-((X - 1) ** 2) / 8) - np.exp(-((X - 5) ** 2) / 8)}
@@ -41,3 +41,11 @@ def test_saved_and_exported_models_predict_alike(tmp_path):
 def test_bad_calls_are_refused(term):
     with pytest.raises(tw.TermwiseError, match="rbf"):
         tw.fit(f"y ~ {term}", BUMPS | {"one": np.ones(len(X))})
+
+
+def test_it_joins_the_automatic_curves():
+    check_offer(RadialCurves())
+    x = np.linspace(0, 6, 200)
+    bumps = np.exp(-0.5 * (x[:, None] - np.arange(0.5, 6)) ** 2) @ [3, -4, 5, -5, 4, -2]
+    table = {"x": x, "y": bumps + np.random.default_rng(0).normal(0, 0.01, 200)}
+    assert tw.select("y ~ x", table, curves=True).best.terms == ["rbf(x, 6)"]

@@ -1,13 +1,13 @@
 """The exact search: branch and bound over whole terms. docs/exact-search.md has the mathematics.
 
-    proof       the loop: hands out nodes, offers what is found and reports the gap
-    tree        nodes, and the rules that make a model legal
-    start       good models to prune against (with `swaps`)
-    squares     least squares: each node is `factored`, and goes to one of two walks
-      downward    the fast walk and its bounds, set up by `descend`
-      upward      the careful walk, set up by `ascend`, in the order that `ordering` gives
-    batched     every other problem: branches many nodes at once, under any bound
-      held_out    the bounds for cross-validation
+    proof          the loop: hands out nodes, offers what is found and reports the gap
+    tree           nodes, and the rules that make a model legal
+    local_search   good models to prune against (with `swaps`)
+    squares        least squares: each node is `factored`, and goes to one of two walks
+      inverse/       the fast walk and its bounds
+      rotations/     the careful walk, in the order that `ordering` gives
+    batched        every other problem: branches many nodes at once, under any bound
+      held_out       the bounds for cross-validation
 
 Only the modules with kernels load Numba, and they are imported when first needed.
 """
@@ -17,7 +17,7 @@ from concurrent.futures import Executor
 from attrs import field, frozen, validators
 
 from termwise.contracts import Outcome, Problem, Search
-from termwise_searches.exhaustive.few import offer_all
+from termwise_searches.exhaustive.enumeration import offer_all
 from termwise_searches.exhaustive.proof import prove
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from attrs import evolve, frozen
 
 from termwise.contracts import Bools, Floats, Ints, Problem
+from termwise_searches.exhaustive.cost_model import SLICE, floor_work
 from termwise_searches.exhaustive.tree import Candidates, Nodes, Progress, Rules, subsets
-from termwise_searches.exhaustive.work import SLICE, floor_work
 
 
 class Bound(Protocol):

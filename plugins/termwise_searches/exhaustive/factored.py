@@ -21,7 +21,7 @@ GROWTH = 1.4
 
 
 @frozen(eq=False)
-class Data:
+class Reduced:
     """What all nodes share."""
 
     rules: Rules
@@ -45,7 +45,7 @@ class Inverse(NamedTuple):
 class Factored:
     """One node, with its fixed terms projected out of its free ones, which form a staircase."""
 
-    def __init__(self, data: Data, node: Nodes, terms: Ints, ceilings: Floats) -> None:
+    def __init__(self, data: Reduced, node: Nodes, terms: Ints, ceilings: Floats) -> None:
         rules, problem = data.rules, data.squares
         self.n, self.rules, self.node, self.terms = data.n, rules, node, terms
         self.widths = rules.widths[terms]

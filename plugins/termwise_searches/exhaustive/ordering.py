@@ -1,4 +1,4 @@
-"""The order of branching for `upward`. The other walk chooses anew at each node."""
+"""The order of branching for the walk by rotations. The other walk chooses anew at each node."""
 
 import numpy as np
 
@@ -10,10 +10,10 @@ WORTH_PREPARING = 14
 
 
 def careful_order(node: Factored, inverse: Inverse | None, best: Subset) -> tuple[Ints, int]:
-    """The order in which `upward` branches, and how many terms it takes before it hands over.
+    """The order in which that walk branches, and how many terms it takes before it hands over.
 
     First come alternatives and, if they are few, terms that depend on others, since the rest may
-    then suit `downward`. Otherwise those that matter most come first.
+    then suit the fast walk. Otherwise those that matter most come first.
     """
     terms, rules, x = node.terms, node.rules, node.x
     term_of = np.repeat(np.arange(len(terms)), node.widths)

@@ -7,7 +7,14 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 import numpy as np
 
 from termwise.contracts import Floats, Outcome, Problem, Subset, TermwiseError
-from termwise_searches.exhaustive import batched, start
+from termwise_searches.exhaustive import batched, local_search
+from termwise_searches.exhaustive.cost_model import (
+    FOLDS,
+    SLICE,
+    can_prune,
+    fit_work,
+    more_models_than,
+)
 from termwise_searches.exhaustive.tree import (
     Candidates,
     Nodes,
@@ -16,21 +23,13 @@ from termwise_searches.exhaustive.tree import (
     Walker,
     subsets,
 )
-from termwise_searches.exhaustive.work import (
-    FOLDS,
-    SLICE,
-    can_prune,
-    fit_work,
-    holds_out,
-    more_models_than,
-)
 
 TOO_MANY = 1e9
 """Models, to be fitted one by one."""
 MANY = 24
 """Candidates, beyond which it pays to offer them in two rounds."""
 OVERRUN = 4
-"""Folds, separation or aliasing make fits slow. A budget allows them this many times their due."""
+"""The solver's own work may be this many times the budget, since separation makes fits slow."""
 MOST_TIES = 5000
 """Exact fits that are offered only so that formula order can choose among them."""
 
@@ -85,7 +84,6 @@ class Proof:
         self.guessed: set[Subset] = set()  # the first few offers, which a walk will find again
         self._ceilings: Floats | None = None
         self.walker = self._prepare()
-        self.most_iterating = problem.iterating + OVERRUN * budget
 
     def _prepare(self) -> Walker:
         """Choose the walker that suits the problem, and offer some good models."""
@@ -96,15 +94,15 @@ class Proof:
         if squares and not rows:
             from termwise_searches.exhaustive.squares import Squares
 
-            if guesses := start.guesses(squares, rules):
+            if guesses := local_search.guesses(squares, rules):
                 self._offer_guesses(guesses)
             elif self.budget == math.inf:  # a search with a budget has climbed already
-                start.climb(problem)
+                local_search.climb(problem)
             return Squares(rules, squares, problem.context.n, problem.best)
 
         if self.budget == math.inf:
-            start.climb(problem)
-        order = start.by_importance(problem)
+            local_search.climb(problem)
+        order = local_search.by_importance(problem)
         bound: batched.Bound | None = batched.Deviance(problem)
         if rows and squares:
             from termwise_searches.exhaustive.held_out import held_out_bound
@@ -112,7 +110,7 @@ class Proof:
             bound, self.held_out = held_out_bound(rows, rules, squares.tolerance), True
         if bound is None or self._has_no_floor():
             bound, self.bounded = None, False
-        if rows or holds_out(problem):
+        if problem.holds_out:
             self.offer_work *= FOLDS
         return batched.Batched(rules, order, bound, self.offer_work)
 
@@ -150,7 +148,8 @@ class Proof:
         jobs = self.problem.n_jobs
         threads = ThreadPoolExecutor(jobs) if jobs > 1 and not executor else None
         try:
-            finished = self._explore(executor or threads, SLICE * (8 if executor else 1))
+            with self.problem.budget(OVERRUN * self.budget):
+                finished = self._explore(executor or threads, SLICE * (8 if executor else 1))
         finally:
             for _, task in self.running:
                 task.cancel()
@@ -166,8 +165,7 @@ class Proof:
         abreast = 4 if self.budget < math.inf else max(4, 2 * self.problem.n_jobs)
         steps = 0
         while self.stack.parts or self.running:
-            spent = self.work >= self.budget or self.problem.iterating >= self.most_iterating
-            if spent or self._is_endless():
+            if self.work >= self.budget or self._is_endless():
                 return False
             if not self.problem.spend(steps, self._report()):
                 return False

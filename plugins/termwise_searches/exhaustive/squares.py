@@ -3,10 +3,10 @@
 import numpy as np
 
 from termwise.contracts import Floats, LeastSquares, Subset
-from termwise_searches.exhaustive.ascend import ascend
-from termwise_searches.exhaustive.descend import descend
-from termwise_searches.exhaustive.factored import ENOUGH, Data, Factored
+from termwise_searches.exhaustive.factored import ENOUGH, Factored, Reduced
+from termwise_searches.exhaustive.inverse.driver import descend
 from termwise_searches.exhaustive.ordering import careful_order
+from termwise_searches.exhaustive.rotations.driver import ascend
 from termwise_searches.exhaustive.tree import Candidates, Nodes, Progress, Rules
 
 
@@ -15,7 +15,7 @@ class Squares:
     batch = 16
 
     def __init__(self, rules: Rules, squares: LeastSquares, n: int, best: Subset) -> None:
-        self.data = Data(rules, squares, np.vstack([squares.x.T, squares.y]), n)
+        self.data = Reduced(rules, squares, np.vstack([squares.x.T, squares.y]), n)
         self.rules, self.best = rules, best
 
     def explore(self, nodes: Nodes, ceilings: Floats, work: float) -> Progress:

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from termwise.contracts import Bools, Floats, Ints, Problem, Subset
-from termwise_searches.exhaustive.work import has_alternatives
+from termwise_searches.exhaustive.cost_model import has_alternatives
 
 
 @frozen(eq=False)

@@ -6,19 +6,22 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from dataclasses import fields
 
 from cyclopts import CycloptsError
 
 from termwise.cli.commands import app
+from termwise.cli.options import Modelling, Searching
 from termwise.errors import TermwiseError, TermwiseWarning
 from termwise.output.grid import cell
 
 REFUSED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
+_FLAGS = [field.name for group in (Modelling, Searching) for field in fields(group)]
+_FLAGS += ["n_best", "holdout", "errors", "level", "folds"]  # those of single commands
 # An option of the API in a message, unless it is within a call or within the user's quoted text.
 _KEYWORD = re.compile(
-    r"""'[^']*'|\w\([^()]*\)|(?<![\w-])(?P<name>criterion|search|n_best|keep|max_size|one_se|curves"""
-    r"|interactions|family|weights|weighting|errors|missing|groups|order|time_limit|n_jobs|seed|holdout|level|nested|folds)"
+    rf"""'[^']*'|\w\([^()]*\)|(?<![\w-])(?P<name>{"|".join(_FLAGS)})"""
     r"""=(?:"(?P<value>\w+)"|(?=[\s,]|$))"""
 )
 

@@ -16,13 +16,12 @@ from numpy.typing import NDArray
 from termwise.cli.options import Reading
 from termwise.cli.sheet import Sheet
 from termwise.contracts import Floats, Labels
-from termwise.design.series import read_column
-from termwise.design.table import Categories, Column
-from termwise.design.zones import zone_of
+from termwise.core.design.table import Categories, Column
 from termwise.errors import TermwiseError, listing, warn
+from termwise.tables.marks import ABSENT
+from termwise.tables.series import read_column
+from termwise.tables.zones import zone_of
 
-ABSENT = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
-"""What stands for a missing number or date. Among labels, only an empty cell does."""
 _TRUTH = {"true": 1.0, "false": 0.0}
 _SPACERS = "'’ \u00a0\u2009\u202f"
 
@@ -93,7 +92,7 @@ class Notation:
                 return numbers
             if (dates := self._dates(name, cells, values, categorical)) is not None:
                 return dates
-            for mark in {"NA", "N/A", "#N/A", "NaN", "NULL"}.intersection(given):
+            for mark in (cell for cell in given if cell and cell.lower() in ABSENT):
                 warn(f"{mark!r} is a level of {name!r}. Set --na '{mark}' if it means missing.")
             if not categorical and 2 * len(given) <= len(cells):  # categories, not names
                 _refuse_twins(name, cells, given)

@@ -10,13 +10,14 @@ import numpy as np
 from termwise.cli.cells import Notation, decimal_mark
 from termwise.cli.options import Reading
 from termwise.cli.sheet import Sheet
-from termwise.design.formula import read_formula
-from termwise.design.parts import Encoder, Part
-from termwise.design.series import read_column
-from termwise.design.table import Column, Table, level_name
-from termwise.design.zones import local_clock
+from termwise.core.design.encoders import Encoder
+from termwise.core.design.table import Column, Table, level_name
+from termwise.core.formula.parts import Part
+from termwise.core.formula.terms import read_formula
+from termwise.core.syntax import names_in, parse_formula
 from termwise.errors import TermwiseError, unknown, warn
-from termwise.syntax import names_in, parse_formula
+from termwise.tables.series import read_column
+from termwise.tables.zones import local_clock
 
 SAMPLE = 20_000  # cells, about, that are looked at for the decimal mark
 
@@ -25,7 +26,7 @@ _COUNTER = re.compile(r"X|(?i:#|id|index|no\.?|nr\.?|obs|row[ _.]?(id|names?|no|
 _NUMERIC = re.compile(r"u?(tiny|small|big|huge)int|u?integer|float|double|decimal|boolean")
 
 
-class Columns(Mapping[str, Column]):
+class FileColumns(Mapping[str, Column]):
     def __init__(self, sheet: Sheet, reading: Reading) -> None:
         self.sheet, self.reading = sheet, reading
         self._at = {name: j for j, name in enumerate(sheet.names) if not _UNNAMED.fullmatch(name)}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from termwise.engine.board import Entry
+from termwise.core.search.leaderboard import Entry
 from termwise.model import Model
 from termwise.selection import Selection
 from termwise.studies.results import Assessment, Inference
@@ -37,7 +37,7 @@ def selection_record(selection: Selection) -> Record:
         "optimal": selection.optimal,
         "gap": selection.gap,
         "interrupted": found.interrupted,
-        "per_size": found.job.options.per_size,
+        "per_size": found.request.options.per_size,
         "by_size": [brief(entries[0]) for entries in found.by_size.values()],
         "ranked": [brief(entry) for entry in found.ranked],
         "notes": list(dict.fromkeys([*selection.best.notes, *selection.notes])),

@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Any
 
 import termwise as tw
-from termwise import registry
 from termwise.cli import records
-from termwise.cli.columns import Columns
+from termwise.cli.columns import FileColumns
 from termwise.cli.files import open_sheet
 from termwise.cli.options import Keeping, Modelling, Reading, Searching, Showing
 from termwise.cli.writing import as_csv, as_json, check_outputs
-from termwise.design.table import Table
+from termwise.core.design.table import Table
+from termwise.core.plugins import registry
 from termwise.errors import TermwiseError
+from termwise.inference.sandwich import Errors
 from termwise.output.export import export
 from termwise.output.files import write_whole
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import entry_row
-from termwise.sandwich import Errors
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class Request:
         return {**asdict(self.modelling), **searching, **self.extra}
 
     @contextmanager
-    def opened(self) -> Iterator[tuple[Columns, Table]]:
+    def opened(self) -> Iterator[tuple[FileColumns, Table]]:
         weights, groups, order = map(self.keywords.get, ("weights", "groups", "order"))
         reserved = [name for name in (weights, groups, order) if name]
         with open_sheet(self.file, self.reading) as sheet:
-            columns = Columns(sheet, self.reading)
+            columns = FileColumns(sheet, self.reading)
             yield columns, columns.table_for(self.formula, reserved, [groups] if groups else [])
 
 
@@ -85,11 +85,11 @@ def select(
 def _is_small(chosen: tw.Selection) -> bool:
     """Whether a second search, for the best of every size, is sure to be quick and to tell more."""
     found = chosen.found
-    options, terms = found.job.options, found.design.terms
+    options, terms = found.request.options, found.design.terms
     if options.one_se or options.time_limit or chosen.nested or not chosen.optimal:
         return False
     models = prod(1 + shapes for shapes in Counter(term.group for term in terms).values())
-    slow = found.engine.holdout or options.family  # each model takes a fit of its own
+    slow = found.solver.holdout or not found.solver.updates  # each model takes a fit of its own
     return found.design.sample.n <= 20_000 and models <= (2**8 if slow else 2**20)
 
 
@@ -124,7 +124,7 @@ def predict(
     check_outputs([str(saved.absolute()), file], output=output)
     model = tw.load(saved)
     with open_sheet(file, reading) as sheet:
-        columns = Columns(sheet, reading)
+        columns = FileColumns(sheet, reading)
         table = columns.table_to_predict(model.fitted.encoders)
         predicted = model.predict(table, **asked)
         values = predicted if asked["interval"] else [predicted]
@@ -146,7 +146,9 @@ def plugins(json: bool) -> None:
             "name": plugin.name,
             "package": plugin.package,
             "summary": (inspect.getdoc(plugin.source) or "").partition("\n")[0],
-            "options": list(inspect.signature(plugin.cls).parameters),
+            "options": []
+            if plugin.kind == "solver"
+            else list(inspect.signature(plugin.cls).parameters),
         }
         for plugin in installed.plugins()
     ]
@@ -175,7 +177,7 @@ def _finish(
     record: records.Record,
     showing: Showing,
     keeping: Keeping,
-    columns: Columns,
+    columns: FileColumns,
 ) -> None:
     if keeping.save:
         model.save(keeping.save)

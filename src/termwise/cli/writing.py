@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from termwise.cli.cells import NUMBER
-from termwise.cli.columns import Columns
+from termwise.cli.columns import FileColumns
 from termwise.cli.files import source_path
 from termwise.contracts import Floats
 from termwise.errors import TermwiseError
@@ -53,7 +53,7 @@ def _plain(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def as_csv(columns: Columns, added: Mapping[str, Floats]) -> str:
+def as_csv(columns: FileColumns, added: Mapping[str, Floats]) -> str:
     """A file's rows with more columns, in the file's own delimiter and decimal mark."""
     sheet, decimal = columns.sheet, columns.notation.decimal or "."
     names = list(sheet.names)

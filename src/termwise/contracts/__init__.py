@@ -15,8 +15,12 @@ from termwise.contracts.criterion import (
     LeaveOneOut,
     Splits,
 )
+from termwise.contracts.data import Chunk, Design, Holdout, Sample, weights_of
 from termwise.contracts.expr import Expansion, Expr
 from termwise.contracts.family import Family
+from termwise.contracts.hooks import CONTRACT_VERSION, hookimpl
+from termwise.contracts.offer import Alternatives, Offer, Predictors, Shape
+from termwise.contracts.refitting import RefitSolver, independent_columns
 from termwise.contracts.search import (
     Cursor,
     LeastSquares,
@@ -26,22 +30,25 @@ from termwise.contracts.search import (
     Problem,
     Rows,
     Search,
-    Subset,
-    Term,
 )
+from termwise.contracts.solver import Estimates, Measures, Solution, Solver, Steps, Updater
+from termwise.contracts.terms import Subset, Term
 from termwise.errors import TermwiseError
-from termwise.hookspecs import CONTRACT_VERSION, hookimpl
 
 __all__ = [
     "CONTRACT_VERSION",
     "TRAIN",
     "UNUSED",
+    "Alternatives",
     "Basis",
     "Bools",
+    "Chunk",
     "Context",
     "Criterion",
     "Cursor",
+    "Design",
     "DesignEffects",
+    "Estimates",
     "Expansion",
     "Expr",
     "Family",
@@ -49,22 +56,35 @@ __all__ = [
     "Floats",
     "Folds",
     "HeldOutTable",
+    "Holdout",
     "Ints",
     "Kind",
     "Labels",
     "LeastSquares",
     "LeaveOneOut",
+    "Measures",
     "Move",
     "Moves",
+    "Offer",
     "Outcome",
+    "Predictors",
     "Problem",
+    "RefitSolver",
     "Rows",
+    "Sample",
     "Search",
+    "Shape",
+    "Solution",
+    "Solver",
     "Splits",
     "State",
+    "Steps",
     "Subset",
     "Term",
     "TermwiseError",
+    "Updater",
     "expr",
     "hookimpl",
+    "independent_columns",
+    "weights_of",
 ]

@@ -1,13 +1,14 @@
 """What a criterion is: a score for fitted candidates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from attrs import Factory, field, frozen
 
 from termwise.contracts.arrays import Floats, Ints
+from termwise.contracts.terms import Subset, Term
 
 TRAIN = -1
 """The fold label of a row that is always fitted and never held out."""
@@ -65,6 +66,8 @@ class Context:
     """Terms on offer, with a set of alternatives counted once."""
     intercept: bool
     family: str
+    squared_error: bool = False
+    """Whether the deviance is a residual sum of squares."""
     extra_parameters: int
     """Estimated beside the coefficients: 1 for the Gaussian's σ, 0 for the binomial."""
     null_deviance: float
@@ -83,6 +86,9 @@ class Context:
     """A permutation for each repeat number: set by the seed and the rows' values, not order."""
     dispersion: Callable[[], float | None]
     """Deviance per residual degree of freedom with every column in; None if none is left."""
+    terms: Sequence[Term] = ()
+    coefficients: Callable[[Subset], Floats] | None = None
+    """Fits one model, and gives the intercept and then each column's coefficient."""
     copies: Callable[[], Ints | None] = lambda: None
     """Codes 0, 1, ... that rows share with their copies; None if no row is a copy."""
     design_effects: Callable[[], DesignEffects | None] = lambda: None
@@ -105,6 +111,10 @@ class Fits:
     """
     charge: Floats = field(default=Factory(lambda self: np.zeros(len(self.df)), takes_self=True))
     """The sum of the criterion's `charges` over the model's terms. `floor` is given zero."""
+    edf: Floats = field(default=Factory(lambda self: self.df, takes_self=True))
+    """The effective df. It is `df` unless the solver penalises the coefficients."""
+    subsets: Callable[[], Sequence[Subset]] | None = None
+    """Gives each model's terms. None where the fits are only supposed, as they are for `floor`."""
 
 
 class Criterion(ABC):
@@ -113,6 +123,20 @@ class Criterion(ABC):
     def prepare(self, context: Context) -> "Criterion":
         """The criterion to use here. Raise `TermwiseError` if this one does not suit."""
         return self
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether `splits` may give any."""
+        return type(self).splits is not Criterion.splits
+
+    def is_information(self, context: Context) -> bool:
+        """Whether the score is -2 log L plus a penalty, so that exp(-score / 2) is a weight.
+
+        Declare it if you can. By default, as for a plain function, two supposed fits are compared.
+        """
+        deviance, df = np.full(2, context.null_deviance), np.full(2, int(context.intercept))
+        scores = self.score(Fits(deviance, np.array([0.0, 1.0]), df, np.zeros(2)), context)
+        return not self.holds_out and bool(np.isclose(scores[0] - scores[1], 2))
 
     def max_size(self, context: Context) -> int | None:
         """The size past which the score is not to be trusted. The caller's `max_size` wins."""

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from termwise.contracts.arrays import Floats
 from termwise.contracts.expr import Expr
+from termwise.contracts.solver import Solver
 
 
 class Family(ABC):
-    """Subclass it as a frozen attrs class whose fields are its options. The core does the fitting.
+    """Subclass it as a frozen attrs class whose fields are its options.
 
     `eta` is the linear predictor, shaped (rows,) or (models, rows), and `y` is shaped (rows,).
     Answers have the shape of `eta`, and leave the weights out. Do not write to the arguments.
@@ -47,6 +50,27 @@ class Family(ABC):
     def extra_parameters(self) -> int:
         """1 if the dispersion is estimated: criteria then count it, and tests use t, not z."""
         return 0
+
+    @property
+    def solver(self) -> str | type[Solver] | None:
+        """What fits it: a solver's name or class. None is maximum likelihood by Newton's method."""
+        return None
+
+    @property
+    def squared_error(self) -> bool:
+        """Whether the response is `eta` plus normal noise, so that the deviance is the RSS."""
+        return False
+
+    @property
+    def explosive(self) -> bool:
+        """Whether the mean can grow much faster than `eta`, as under a log link."""
+        with np.errstate(all="ignore"):
+            near, far = np.abs(self.mean(np.array([10.0, 20.0])))
+        return bool(far > 100 * near)
+
+    def score_and_information(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """Of each row, unweighted. The information is Fisher's: the curvature that is expected."""
+        return self.derivatives(y, eta)[0], self.derivatives(self.mean(eta), eta)[1]
 
     def check(self, y: Floats, weights: Floats) -> None:
         """Raise `TermwiseError` for a response that the family cannot have."""

@@ -6,6 +6,7 @@ where to look.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import numpy as np
@@ -13,21 +14,7 @@ from attrs import field, frozen, validators
 
 from termwise.contracts.arrays import Bools, Floats, Ints
 from termwise.contracts.criterion import Context, Splits
-
-Subset = tuple[int, ...]
-"""A model, as sorted indices into `Problem.terms`."""
-
-
-@frozen
-class Term:
-    """A block of columns that enters or leaves whole."""
-
-    name: str
-    columns: range
-    group: int
-    """A model has at most one term of a group."""
-    needs: tuple[Subset, ...] = ()
-    """Its margins: it enters only beside one term from each tuple."""
+from termwise.contracts.terms import Subset, Term
 
 
 @frozen
@@ -95,10 +82,7 @@ class Cursor(Protocol):
         """
 
     def apply(self, move: Move) -> None:
-        """Take a step that `moves` gave."""
-
-    def go(self, subset: Subset) -> None:
-        """Change to any model that is legal but perhaps for its size."""
+        """Take a step that `moves` gave, or a copy of one with another legal `subset`."""
 
 
 @frozen(eq=False)
@@ -162,8 +146,12 @@ class Problem(Protocol):
         """The best model so far. The smallest is offered before a search starts."""
 
     @property
-    def iterating(self) -> float:
-        """The work that iterative fits have taken so far, counted in about nanoseconds."""
+    def holds_out(self) -> bool:
+        """Whether the criterion scores rows that were held out."""
+
+    @property
+    def updates(self) -> bool:
+        """Whether neighbouring models are scored by cheap updates, and not by a fit for each."""
 
     def legal(self, subset: Subset) -> bool:
         """Whether it obeys alternatives, hierarchy, `keep` and `max_size`."""
@@ -192,11 +180,14 @@ class Problem(Protocol):
     def spend(self, work: int = 1, done: float | None = None) -> bool:
         """Count models looked at, and the share `done` if known. False means stop now."""
 
+    def budget(self, work: float) -> AbstractContextManager[None]:
+        """Within it, `spend` also says stop once the solver has done about so many operations."""
+
     def least_squares(self) -> LeastSquares | None:
-        """None unless the family is Gaussian."""
+        """None unless the solver is least squares."""
 
     def rows(self) -> Rows | None:
-        """None unless the family is Gaussian, rows are held out, and all are in memory."""
+        """None unless the solver is least squares, rows are held out, and all are in memory."""
 
     def ranks(self, subsets: Sequence[Subset]) -> Ints:
         """For each set of terms, legal or not, how many independent columns it has."""
@@ -208,9 +199,9 @@ class Problem(Protocol):
         """By size, the most deviance with which a model could still place or tie.
 
         Size here is rank less the intercept, from 0 to `max_size`. A ceiling is infinite where
-        the criterion has no floor, and negative where nothing can place. With `held_out`, it
-        limits the weighted sum of held-out losses instead. With a `tolerance`, a model must win
-        by that much, in the criterion's units.
+        the criterion has no floor or the solver no bounds, and negative where nothing can place.
+        With `held_out`, it limits the weighted sum of held-out losses instead. With a `tolerance`,
+        a model must win by that much, in the criterion's units.
         """
 
     def report(self, unexplored: Floats, *, held_out: bool = False) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from math import isclose
 
-from termwise.choosing import Found
-from termwise.engine.board import Entry
-from termwise.fitted import Fitted
-from termwise.inference import coefficient_rows
+from termwise.core.plugins.registry import describe
+from termwise.core.search.leaderboard import Entry
+from termwise.core.search.run import Found
+from termwise.fitted_model import Fitted
+from termwise.inference.classical import coefficient_rows
 from termwise.output.grid import Grid, Page
-from termwise.registry import describe
 
 ERRORS = {
     "robust": "The standard errors are robust to unequal spread (HC3).",
@@ -29,7 +29,7 @@ def model_summary(fitted: Fitted) -> Page:
             "would mislead. Selection.infer gives them on fresh rows."
         )
     fit = f"Training RMSE {fitted.train_rmse:.4g}, R² {fitted.r2:.4f}"
-    if fitted.family:
+    if not fitted.family.squared_error:
         fit = f"Deviance {fitted.deviance:.6g} (without terms, {fitted.null_deviance:.6g})"
         if fitted.pearson is not None:
             fit += f", dispersion {fitted.pearson:.4g}"
@@ -38,7 +38,7 @@ def model_summary(fitted: Fitted) -> Page:
 
 
 def remarks(fitted: Fitted) -> list[str]:
-    lines = [f"Family: {fitted.family_name}."] if fitted.family else []
+    lines = [] if fitted.family.squared_error else [f"Family: {fitted.family_name}."]
     if fitted.classes:
         lines.append(f"The event is {fitted.classes[1]!r}, as against {fitted.classes[0]!r}.")
     if any(encoder.means for encoder in fitted.encoders):
@@ -59,13 +59,13 @@ def size_table(found: Found) -> Grid:
 
 
 def entry_row(found: Found, entry: Entry) -> dict[str, object]:
-    null = found.engine.null_deviance
+    null = found.solver.null_deviance
     fit = {"train_rmse": (entry.deviance / found.design.sample.total_weight) ** 0.5}
     return {
         "best": "*" * (entry.subset == found.best.subset),
         "size": entry.df - found.design.intercept,
         "score": entry.score,
-        **({"deviance": entry.deviance} if found.job.options.family else fit),
+        **(fit if found.request.family.squared_error else {"deviance": entry.deviance}),
         "r2": round(1 - entry.deviance / null, 12) + 0.0 if null else float("nan"),
         "terms": " + ".join(found.terms(entry)) or "(none)",
     }
@@ -73,7 +73,7 @@ def entry_row(found: Found, entry: Entry) -> dict[str, object]:
 
 def verdict(found: Found) -> str:
     """What was searched, and how far the answer is proved."""
-    options = found.job.options
+    options = found.request.options
     if found.gap == 0:
         claim = f"Proved: no other model of size {found.max_size} or less scores lower."
     elif found.gap is None or _says_nothing(found.gap, found):
@@ -85,7 +85,7 @@ def verdict(found: Found) -> str:
         claim = "The best model of each size is proved."
     stopped = " The search was interrupted." * found.interrupted
     return (
-        f"Search: {describe(options.search)}. Criterion: {describe(found.criterion)} "
+        f"Search: {describe(found.request.search)}. Criterion: {describe(found.criterion)} "
         f"(lower wins). Candidate terms: {len(found.design.terms)}.\n{claim}{stopped}"
     )
 
@@ -102,7 +102,7 @@ def _says_nothing(gap: float, found: Found) -> bool:
 
 
 def each_size_proved(found: Found) -> bool:
-    return found.gap == 0 and (found.job.options.per_size or found.job.options.one_se)
+    return found.gap == 0 and (found.request.options.per_size or found.request.options.one_se)
 
 
 def selection_summary(found: Found, best: Fitted) -> Page:

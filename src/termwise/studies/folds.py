@@ -6,24 +6,23 @@ from typing import Any, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from termwise import registry
-from termwise.choosing import pose
-from termwise.contracts import Criterion, Floats, Folds, Ints, LeaveOneOut
-from termwise.design.design import Design
-from termwise.design.sample import Sample, weights_of
-from termwise.engine.holdout import Holdout
+from termwise.contracts import Criterion, Floats, Folds, Holdout, Ints, LeaveOneOut, weights_of
+from termwise.core.design.design import Design
+from termwise.core.design.sample import Sample
+from termwise.core.plugins import defaults, registry
+from termwise.core.search.one_se import standard_error
+from termwise.core.search.pose import pose
+from termwise.core.search.request import Request
+from termwise.core.syntax import Call
 from termwise.errors import TermwiseError
-from termwise.job import Job
-from termwise.studies.procedure import with_options
 from termwise.studies.results import Error
-from termwise.syntax import Call
 
 
 def folding(given: Any) -> Criterion:
     """A criterion that holds rows out, from one, from its name, or from what `cv` takes."""
     if isinstance(given, str | Criterion):
         return cast(Criterion, registry.resolve("criterion", given))
-    return cast(Criterion, registry.build("criterion", Call("cv", (given,))))
+    return cast(Criterion, registry.build("criterion", Call(defaults.FOLDS, (given,))))
 
 
 @frozen(eq=False)
@@ -47,11 +46,11 @@ class Splitting:
         return np.flatnonzero(self.labels[repeat] == fold)
 
 
-def split(job: Job, sample: Sample, criterion: Criterion) -> Splitting:
+def split(request: Request, sample: Sample, criterion: Criterion) -> Splitting:
     """The folds that the criterion would cut in a search with no terms."""
-    bare = with_options(job, criterion=criterion, keep=(), one_se=False)
-    engine = pose(bare, Design(evolve(job.formula, products=()), sample)).judge.engine
-    holdout, sample = engine.holdout, engine.design.sample
+    bare = request.with_options(criterion=criterion, keep=(), one_se=False)
+    posed = pose(bare, Design(evolve(request.formula, products=()), sample))
+    holdout, sample = posed.ranking.scorer.solver.holdout, posed.solved_rows
     if holdout and isinstance(holdout.splits, LeaveOneOut):
         holdout = evolve(holdout, splits=Folds(np.arange(sample.n)))
     if not holdout or not isinstance(holdout.splits, Folds):
@@ -76,9 +75,8 @@ def pooled(losses: Sequence[Floats], splitting: Splitting) -> Error:
         by_fold = np.array([w @ loss for w, loss in zip(weights, losses, strict=True)]) / totals
         mean = float(totals @ by_fold / totals.sum())
         if len(tests) > 1:
-            # Repeats use the same rows again, so they do not shrink the error.
             times = max(sum(sample.counts[test].sum() for test in tests) / sample.n_cases, 1)
-            return Error(mean, float(by_fold.std(ddof=1) * np.sqrt(times / len(tests))), by_fold)
+            return Error(mean, standard_error(by_fold, times), by_fold)
         units = tests[0] if sample.groups is None else sample.groups[tests[0]]
         codes = np.unique(units, return_inverse=True)[1]
         pulls = np.bincount(codes, weights[0] * (losses[0] - mean)) / totals[0]

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 from attrs import frozen
 
+from termwise.core.plugins.registry import Portable
 from termwise.errors import TermwiseError, without_warnings
-from termwise.progress import Bar
-from termwise.registry import Portable
-from termwise.threads import one_blas_thread
+from termwise.output.progress import Bar
+from termwise.solvers.threads import one_blas_thread
 
 T = TypeVar("T")
 R = TypeVar("R")

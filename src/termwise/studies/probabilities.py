@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from termwise.contracts import Family, Floats, Ints
-from termwise.residuals import row_losses
+from termwise.inference.residuals import row_losses
 from termwise.studies.results import Calibration
 
 BINS = 10

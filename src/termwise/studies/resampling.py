@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 from attrs import evolve, frozen
 
-from termwise.choosing import strata
 from termwise.contracts import Ints
-from termwise.design.design import Design
+from termwise.core.design.design import Design
+from termwise.core.search.pose import strata
+from termwise.core.search.request import Request
 from termwise.errors import TermwiseError, check_share
-from termwise.job import Job
 from termwise.studies.procedure import Procedure
 
 SHARE = 0.632
@@ -31,7 +31,7 @@ class Resampler:
     seed: int
 
     @classmethod
-    def of(cls, job: Job, design: Design, share: float | None = None) -> "Resampler":
+    def of(cls, request: Request, design: Design, share: float | None = None) -> "Resampler":
         if share is not None:
             check_share("share", share, 0.5)
         sample, classes = design.sample.cases(), None
@@ -48,11 +48,11 @@ class Resampler:
                     np.argsort(np.argsort(places))[sample.copies],
                     firsts[np.sort(places)],
                 )
-            classes = strata(job.options.family, sample.y[firsts])
+            classes = strata(request.family, sample.y[firsts])
         if not units.any():
             raise TermwiseError("Resampling needs at least two rows, groups or times.")
         classes = np.zeros(units.max() + 1, dtype=np.intp) if classes is None else classes
-        return cls(units, design.sample.row_of_each_case(), classes, share, job.options.seed)
+        return cls(units, design.sample.row_of_each_case(), classes, share, request.options.seed)
 
     @cached_property
     def _strata(self) -> list[Ints]:
@@ -75,13 +75,13 @@ def resampled(procedure: Procedure, rows: Ints, counts: Ints) -> Procedure:
     Copies become a weight. As rows of their own they would be predicted by their twins across inner
     folds, and a criterion would take them for fresh evidence.
     """
-    data = procedure.job.data
+    data = procedure.request.data
     if data.frequencies is not None:
         drawn = data.with_frequencies(np.bincount(rows, counts, len(data.table)).astype(float))
-        procedure = evolve(procedure, job=evolve(procedure.job, data=drawn))
+        procedure = evolve(procedure, request=evolve(procedure.request, data=drawn))
     elif counts.max() > 1:
         weights = np.ones(len(data.table)) if data.weights is None else data.weights.copy()
         weights[rows] *= counts
-        job = evolve(procedure.job, data=evolve(data, weights=weights))
-        procedure = evolve(procedure, job=job)
+        request = evolve(procedure.request, data=evolve(data, weights=weights))
+        procedure = evolve(procedure, request=request)
     return procedure.on(rows[counts > 0])

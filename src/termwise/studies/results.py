@@ -9,10 +9,10 @@ from attrs import frozen
 
 from termwise.contracts import Floats, Ints
 from termwise.errors import TermwiseError
-from termwise.fitted import Fitted
-from termwise.inference import Interval
+from termwise.fitted_model import Fitted
+from termwise.inference.classical import Interval
 from termwise.output.grid import Grid, Page
-from termwise.studies import intervals
+from termwise.studies import prediction_intervals
 
 SHOWN = 12
 """Rows of a long table that a summary shows."""
@@ -108,7 +108,7 @@ class Assessment(Result):
     @property
     def rmse_se(self) -> float:
         """For least squares. Other families have `error.se`, in units of deviance."""
-        return np.nan if self.fitted.family else self.error.rmse_se
+        return self.error.rmse_se if self.fitted.family.squared_error else np.nan
 
     @property
     def skill(self) -> float:
@@ -126,12 +126,14 @@ class Assessment(Result):
             raise TermwiseError(
                 f'interval= is "prediction" here, not {interval!r}. Selection.infer gives the rest.'
             )
-        return intervals.interval(self.fitted, eta, self.row_losses, level, data, weights)
+        return prediction_intervals.interval(
+            self.fitted, eta, self.row_losses, level, data, weights
+        )
 
     def table(self) -> Grid:
         named = {"chosen by the search": self.error, "empty": self.empty, "full": self.full}
         errors = {name: error for name, error in named.items() if error}
-        if self.fitted.family:
+        if not self.fitted.family.squared_error:
             return Grid([{"model": k, "deviance": e.loss, "se": e.se} for k, e in errors.items()])
         return Grid([{"model": k, "rmse": e.rmse, "se": e.rmse_se} for k, e in errors.items()])
 

@@ -7,10 +7,10 @@ Each takes what `select` would: an object, a class, a function, or a name with i
 from collections.abc import Iterable
 from typing import Any
 
-from termwise import registry
-from termwise.discovery import kind_of
+from termwise.core.plugins import registry
+from termwise.core.plugins.discovery import kind_of
 from termwise.errors import TermwiseError
-from termwise.testing import basis, criterion, family, search
+from termwise.testing import basis, criterion, family, offer, search, solver
 from termwise.testing.cases import brute_force, legal_models, make_problem
 from termwise.testing.running import Check, CheckFailed, run_all
 
@@ -21,7 +21,9 @@ __all__ = [
     "check_basis",
     "check_criterion",
     "check_family",
+    "check_offer",
     "check_search",
+    "check_solver",
     "legal_models",
     "make_problem",
     "parametrize_with_checks",
@@ -32,6 +34,7 @@ _CHECKS: dict[str, tuple[Any, ...]] = {
     "criterion": criterion.CHECKS,
     "search": search.CHECKS,
     "family": family.CHECKS,
+    "offer": offer.CHECKS,
 }
 
 
@@ -65,6 +68,19 @@ def check_family(family: object, *, y: Any = None) -> None:
     _check("family", family, y=y)
 
 
+def check_solver(family: object, *, y: Any = None) -> None:
+    """Raise `CheckFailed` for the faults of the solver that this family names.
+
+    `y` is as for `check_family`.
+    """
+    run_all([Check(test, {"y": y}) for test in solver.CHECKS], registry.resolve("family", family))
+
+
+def check_offer(offer: object) -> None:
+    """Raise `CheckFailed`, with every fault found and how to mend it."""
+    _check("offer", offer)
+
+
 def _check(kind: str, given: object, **options: Any) -> None:
     run_all([Check(test, options) for test in _CHECKS[kind]], registry.resolve(kind, given))
 
@@ -80,8 +96,10 @@ def parametrize_with_checks(plugins: Iterable[object], **options: Any) -> Any:
     cases = []
     for given in plugins:
         kind = kind_of(given)
-        if kind is None:
-            raise TermwiseError(f"Give a Basis, Criterion, Search or Family, not {given!r:.80}.")
+        if kind not in _CHECKS:
+            raise TermwiseError(
+                f"Give a Basis, Criterion, Search, Family or Offer, not {given!r:.80}."
+            )
         plugin = registry.resolve(kind, given)
         for check in (Check(test, options) for test in _CHECKS[kind]):
             name = f"{registry.describe(plugin)}-{check.name}"

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from termwise.choosing import pose
+from termwise.arguments import SearchArguments, prepare
 from termwise.contracts import Outcome, Problem, Subset
-from termwise.engine.problem import SearchProblem
+from termwise.core.search.pose import Posed, pose
+from termwise.core.search.problem import SearchProblem
+from termwise.core.search.run import plain_winner
 from termwise.errors import PluginError, TermwiseError
-from termwise.job import prepare
 from termwise.testing.running import CheckFailed
 
 MOST_MODELS = 1_000_000
@@ -21,7 +22,12 @@ _BATCH = 4096
 
 def make_problem(formula: str, data: Any, **options: Any) -> SearchProblem:
     """The `Problem` that `select` would give its search."""
-    return pose(prepare(formula, data, **options))
+    return make_posed(formula, data, **options).problem
+
+
+def make_posed(formula: str, data: Any, **options: Any) -> Posed:
+    """The problem, with its ranking and its solver."""
+    return pose(prepare(SearchArguments(formula, data, **options)), plain_winner=plain_winner)
 
 
 def legal_models(problem: Problem) -> list[Subset]:
@@ -50,9 +56,9 @@ class Case(NamedTuple):
     options: Mapping[str, Any]
     rows: int = 48
 
-    def pose(self, **options: Any) -> SearchProblem:
+    def pose(self, **options: Any) -> Posed:
         data = {name: column[: self.rows] for name, column in _table().items()}
-        return make_problem(self.formula, data, **{"n_jobs": 1, **self.options, **options})
+        return make_posed(self.formula, data, **{"n_jobs": 1, **self.options, **options})
 
 
 def _table() -> dict[str, Any]:

@@ -4,10 +4,9 @@ import copy
 from typing import Any
 
 import numpy as np
-from attrs import astuple
 
 from termwise.contracts import Context, Criterion, Fits, Floats, Folds
-from termwise.preparing import prepared
+from termwise.core.search.criterion import prepared
 from termwise.testing.cases import Case, for_each, legal_models
 from termwise.testing.running import close, require
 
@@ -19,24 +18,29 @@ class _Grid:
     """Made-up fits, indexed [df, deviance, held-out loss]. The losses rise along their axes."""
 
     def __init__(self, given: Criterion, case: Case) -> None:
-        problem = case.pose(criterion=given)
-        engine, context = problem.judge.engine, problem.context
-        self.criterion, self.context = problem.judge.criterion, context
+        posed = case.pose(criterion=given)
+        problem, scorer = posed.problem, posed.ranking.scorer
+        solver, context = scorer.solver, problem.context
+        self.criterion, self.context = scorer.criterion, context
         most = min(problem.max_size + context.intercept, context.n - 1)
         losses = _SHARES * context.null_deviance
-        held_out = losses / context.total_weight if engine.holdout else [0.0]
+        held_out = losses / context.total_weight if solver.holdout else [0.0]
         axes = np.meshgrid(np.arange(context.intercept, most + 1), losses, held_out, indexing="ij")
         df, deviance, held = (axis.ravel() for axis in axes)
-        self.shape, self.fits = axes[0].shape, Fits(deviance, engine.loglik(deviance), df, held)
+        self.shape, self.fits = axes[0].shape, Fits(deviance, solver.loglik(deviance), df, held)
 
     def ask(self, method: str, which: Any = slice(None)) -> Floats:
-        fits = Fits(*(values[which].copy() for values in astuple(self.fits)))
+        fits = Fits(*(values[which].copy() for values in _arrays(self.fits)))
         answer = np.array(getattr(self.criterion, method)(fits, self.context), dtype=float)
         require(
             answer.shape == fits.df.shape,
             f"{method}() gave the shape {answer.shape} for {len(fits.df)} fits. Give one for each.",
         )
         return answer
+
+
+def _arrays(fits: Fits) -> tuple[Any, ...]:
+    return fits.deviance, fits.loglik, fits.df, fits.held_out, fits.charge
 
 
 def _above(a: Floats, b: Floats) -> Any:
@@ -55,7 +59,7 @@ def scores_are_numbers(criterion: Criterion, **_: Any) -> None:
             f"n = {grid.context.n}. Give np.inf where the score is undefined.",
         )
         require(not np.isnan(floors).any(), "floor() gave NaN. Give -np.inf where none is known.")
-        problem = case.pose(criterion=criterion)
+        problem = case.pose(criterion=criterion).problem
         problem.offer(legal_models(problem))
 
     for_each(test)
@@ -68,7 +72,7 @@ def fits_are_left_alone(criterion: Criterion, **_: Any) -> None:
         grid.criterion.score(lent, grid.context)
         grid.criterion.floor(lent, grid.context)
         require(
-            all(map(np.array_equal, astuple(lent), astuple(grid.fits))),
+            all(map(np.array_equal, _arrays(lent), _arrays(grid.fits))),
             "It wrote to the fits, which the core goes on using. Write a = a + b for a += b.",
         )
 
@@ -126,7 +130,7 @@ def splits_follow_the_seed(criterion: Criterion, **_: Any) -> None:
         return splits.labels if isinstance(splits, Folds) else 0
 
     def test(case: Case) -> None:
-        context = case.pose(criterion=criterion).context
+        context = case.pose(criterion=criterion).problem.context
         require(
             np.array_equal(labels(context), labels(context)),
             "splits() differs from call to call. Draw the folds with context.shuffled(repeat).",

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from termwise.core.plugins.registry import describe, origin
 from termwise.errors import TermwiseError
-from termwise.registry import describe, origin
 
 
 class CheckFailed(AssertionError):

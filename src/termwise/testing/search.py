@@ -8,8 +8,9 @@ import numpy as np
 from attrs import define, field
 
 from termwise.contracts import Floats, Move, Outcome, Problem, Search, Subset
-from termwise.engine.board import Shelf
-from termwise.engine.problem import IllegalModel, SearchProblem
+from termwise.core.search.leaderboard import Leaderboard
+from termwise.core.search.problem import SearchProblem
+from termwise.core.search.ranking import IllegalModel, Ranking
 from termwise.errors import TermwiseError
 from termwise.testing.cases import CASES, PLAIN, WIDE, Case, brute_force, for_each
 from termwise.testing.running import CheckFailed, require
@@ -28,7 +29,8 @@ class _Watched:
     """Passes every call on to the problem, and records where the search looks."""
 
     problem: SearchProblem
-    budget: float
+    ranking: Ranking
+    allowed: float
     """How many calls of `spend` are answered with True."""
     trace: list[Subset] = field(factory=list)
     spent: int = 0
@@ -46,7 +48,7 @@ class _Watched:
 
     def step(self, *subsets: Subset) -> None:
         self.trace += subsets
-        self.overdrawn += self.spent > self.budget
+        self.overdrawn += self.spent > self.allowed
         self.unasked += 1
         require(self.unasked <= _UNASKED, f"It goes on without calling problem.spend(). {_STOP}")
         require(self.overdrawn <= _GRACE, f"It goes on when it has no budget left. {_STOP}")
@@ -55,7 +57,7 @@ class _Watched:
         require(done is None or 0 <= done <= 1, f"It gave spend() done={done}. Give 0 to 1.")
         self.step()
         self.spent, self.unasked = self.spent + 1, 0
-        return self.problem.spend(work, done) and self.spent <= self.budget
+        return self.problem.spend(work, done) and self.spent <= self.allowed
 
     def legal(self, subset: Subset) -> bool:
         return self.problem.legal(_indices(subset))
@@ -93,7 +95,7 @@ class _Watched:
                 isinstance(outcome, Outcome), "run() must return an Outcome, such as Outcome()."
             )
             for subset in outcome.path:
-                self.problem.entry(subset)
+                self.ranking.entry(subset)
         except IllegalModel as error:
             raise CheckFailed(f"It {error}.") from error
         except TermwiseError as error:
@@ -133,13 +135,10 @@ class _WatchedCursor:
         self.watcher.step(move.subset)
         self.cursor.apply(move)
 
-    def go(self, subset: Subset) -> None:
-        self.watcher.step(subset)
-        self.cursor.go(subset)
-
 
 def _watch(case: Case, budget: float = _PATIENCE, **options: Any) -> _Watched:
-    return _Watched(case.pose(criterion="aic", **options), budget)
+    posed = case.pose(criterion="aic", **options)
+    return _Watched(posed.problem, posed.ranking, budget)
 
 
 def the_budget_is_obeyed(search: Search, **_: Any) -> None:
@@ -161,11 +160,12 @@ def models_are_legal(search: Search, **_: Any) -> None:
 
 def claims_of_proof_are_true(search: Search, **_: Any) -> None:
     def test(case: Case) -> None:
-        truth = _watch(case).problem
-        brute_force(truth)
+        every = _watch(case)
+        brute_force(every.problem)
+        truth = every.ranking
         for budget in (_PATIENCE, 0, 1):
             watched = _watch(case, budget)
-            outcome, found = watched.run(search), watched.problem
+            outcome, found = watched.run(search), watched.ranking
             gap = found.gap() if outcome.gap is None else outcome.gap
             if gap is None:
                 continue
@@ -183,7 +183,7 @@ def claims_of_proof_are_true(search: Search, **_: Any) -> None:
     for_each(test)
 
 
-def _missed(truth: Shelf, found: Shelf) -> float:
+def _missed(truth: Leaderboard, found: Leaderboard) -> float:
     """The most by which a true winner beats the model found at its rank, beyond a tie."""
     scores = [entry.score for entry in found.entries] + [math.inf] * len(truth.entries)
     pairs = zip(truth.entries, scores, strict=False)

@@ -4,7 +4,18 @@ import numpy as np
 from attrs import field, frozen
 from attrs.validators import ge, gt, instance_of, le
 
-from termwise.contracts import Basis, Expr, Floats, State, TermwiseError, expr, hookimpl
+from termwise.contracts import (
+    Basis,
+    Expr,
+    Floats,
+    Offer,
+    Predictors,
+    Shape,
+    State,
+    TermwiseError,
+    expr,
+    hookimpl,
+)
 
 TERMWISE_CONTRACT = 1
 
@@ -30,6 +41,19 @@ class Radial(Basis):
 
     def expressions(self, x: Expr, state: State) -> list[Expr]:
         return [expr.exp(-0.5 * ((x - centre) / state["sd"]) ** 2) for centre in state["centres"]]
+
+
+class RadialCurves(Offer):
+    """Puts three and six bumps among the shapes that `curves=True` offers."""
+
+    def shapes(self, name: str, predictors: Predictors) -> list[Shape]:
+        values = predictors.labels(name).levels
+        return [Shape(name, "rbf", (bumps,)) for bumps in (3, 6) if len(values) > 3 * bumps]
+
+
+@hookimpl
+def termwise_offers() -> dict[str, type[Offer]]:
+    return {"radial": RadialCurves}
 
 
 @hookimpl

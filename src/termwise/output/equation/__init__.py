@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from termwise.contracts.expr import Expr
-from termwise.fitted import Fitted
+from termwise.core.syntax import quote
+from termwise.fitted_model import Fitted
 from termwise.output.equation.notation import (
     AND,
     ATOM,
@@ -20,7 +21,6 @@ from termwise.output.equation.notation import (
     unsigned,
 )
 from termwise.output.equation.tree import ETA, build
-from termwise.syntax import quote
 
 WIDTH = 88
 

@@ -13,10 +13,11 @@ from attrs import Factory, define, evolve, frozen
 
 from termwise.contracts import Floats
 from termwise.contracts.expr import Expansion, Expr, apply, clamp, leaf, minimum, where
-from termwise.design.parts import Encoder, Part, with_indicator
+from termwise.core.design.encoders import Encoder, with_indicator
+from termwise.core.formula.parts import Part
+from termwise.core.plugins.registry import blaming, broken
 from termwise.errors import TermwiseError
-from termwise.fitted import Fitted
-from termwise.registry import blaming, broken
+from termwise.fitted_model import Fitted
 
 MAX_SUMMANDS = 1_000_000
 LEAST_DIGITS = 8
@@ -69,14 +70,15 @@ def build(fitted: Fitted) -> Equation:
     if fitted.ceiling is not None:
         link = minimum(ETA, sum(map(reader.single, fitted.offsets), leaf(fitted.ceiling)))
     mean: Expr | None = link
-    if family := fitted.family:
+    family = fitted.family
+    if not family.squared_error:
         if family.trials_column:
             left = left / Expr("variable", value=family.trials_column)
         event = left.equals(fitted.classes[1] if fitted.classes else 1)
         one_trial = family.binary and not family.trials_column
         left = apply("probability", event) if one_trial else apply("mean", left)
         reader.notes.append(f"the family is {fitted.family_name}")
-        with blaming(family, "expression"):
+        with blaming(family, "in expression()"):
             mean = family.expression(link)
     scales, weights = _scales(fitted), np.abs(fitted.coefficients)
     sums, inexact = _Sums(), []
@@ -126,13 +128,13 @@ def build(fitted: Fitted) -> Equation:
 
 def _scales(fitted: Fitted) -> Floats:
     """The root mean square of each column, in standard deviations of the response."""
-    norms = np.linalg.norm(fitted.root, axis=1)
+    norms = np.linalg.norm(fitted.covariance_factor, axis=1)
     used = norms > 0
     lengths = np.zeros(len(norms))
     with np.errstate(all="ignore"):
         if used.any():
             # inv(X'X) = WW', so the columns of inv(W) are as long as those of X.
-            inverse = np.linalg.pinv(fitted.root[used] / norms[used, None], rcond=0)
+            inverse = np.linalg.pinv(fitted.covariance_factor[used] / norms[used, None], rcond=0)
             lengths[used] = np.linalg.norm(inverse, axis=0) / norms[used]
         return np.asarray(lengths / np.sqrt(fitted.null_deviance))
 
@@ -254,7 +256,7 @@ def _ask(encoder: Encoder, inputs: Sequence[Expr]) -> Expansion | None:
     """Call the basis, and hold it to its contract."""
     part, width = encoder.part, len(encoder.names)
     assert part.basis is not None
-    try:
+    with blaming(part.basis, f"to write out {part.label}"):
         given = part.basis.expressions(inputs[0] if len(inputs) == 1 else (*inputs,), encoder.state)
         if given is None:
             return None
@@ -264,8 +266,6 @@ def _ask(encoder: Encoder, inputs: Sequence[Expr]) -> Expansion | None:
             terms = [_with_values(term, inputs[0]) for term in terms]
             domain = None if domain is None else _with_values(domain, inputs[0])
         matrix = None if made.matrix is None else np.asarray(made.matrix, dtype=float)
-    except Exception as error:
-        raise broken(part.basis, f"failed to write out {part.label} with {error!r}") from error
     if (len(terms) != width) if matrix is None else (matrix.shape != (1 + len(terms), width)):
         raise broken(part.basis, f"did not write out the {width} columns of {part.label}")
     if matrix is not None and not np.isfinite(matrix).all():

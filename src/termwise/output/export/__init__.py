@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from termwise.core.plugins.registry import origin
 from termwise.errors import TermwiseError, unknown
-from termwise.fitted import Fitted
+from termwise.fitted_model import Fitted
 from termwise.output.equation.notation import check_digits
 from termwise.output.equation.tree import build
 from termwise.output.export.latex import latex
 from termwise.output.export.python import python
 from termwise.output.export.spreadsheet import spreadsheet
 from termwise.output.export.sql import SQL, SQLite, sql
-from termwise.registry import origin
 
 TARGETS = ("latex", "python", "sql", "sqlite", "spreadsheet")
 

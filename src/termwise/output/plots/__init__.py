@@ -1,25 +1,29 @@
 """Pictures. Each takes and returns matplotlib axes. Import this late: it loads matplotlib."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from termwise.choosing import Found
-from termwise.design.sample import Sample
+from termwise.core.design.sample import Sample
+from termwise.core.search.run import Found
 from termwise.errors import TermwiseError, listing
-from termwise.fitted import Fitted
+from termwise.fitted_model import Fitted
+from termwise.inference.residuals import residuals
 from termwise.output.files import write_whole
 from termwise.output.plots import canvas, diagnostics, effects, fits, search, studies, trade_off
 from termwise.output.plots.canvas import Where
 from termwise.output.plots.rows import drawable, is_yes_or_no
-from termwise.output.results import Assessment, BiasVariance, SizeCurve, Stability
-from termwise.residuals import residuals
+
+if TYPE_CHECKING:  # the results draw themselves, so they import this module
+    from termwise.studies.results import Assessment, BiasVariance, SizeCurve, Stability
 
 FORMATS = ("png", "svg", "pdf")
 
@@ -71,13 +75,13 @@ def plot_selection(
     _check(kind, "scores", "terms", "fits", "errors", "path", "nested")
     if kind == "errors":
         return search.errors(
-            found, ax, None if test is None else found.job.sample_of(test, found.design.sample)
+            found, ax, None if test is None else found.request.sample_of(test, found.design.sample)
         )
     _only_for(test, "test", '"errors"')
     if kind == "nested":
         if nested is None:
             raise TermwiseError('The picture "nested" needs a search that was given nested=True.')
-        return studies.size_curve(nested, ax, search.loss_name(found.job.options.family))
+        return studies.size_curve(nested, ax, search.loss_name(found.request.family))
     pictures = {
         "scores": search.scores,
         "terms": search.terms,

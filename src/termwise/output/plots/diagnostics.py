@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
-from termwise.contracts import Floats
-from termwise.design.sample import Sample, weights_of
-from termwise.fitted import Fitted
+from termwise.contracts import Floats, weights_of
+from termwise.core.design.sample import Sample
+from termwise.fitted_model import Fitted
+from termwise.inference.residuals import Residuals
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import BLUE, INK, RED, caption
 from termwise.output.plots.rows import averages, bins, is_probability, is_yes_or_no, response_name
-from termwise.residuals import Residuals
 
 NAMED = 3
 Z = float(ndtri(0.975))
@@ -34,7 +34,7 @@ def against_fitted(ax: Axes, fitted: Fitted, sample: Sample, found: Residuals) -
     _trend(ax, found.mean, found.deviance)
     _name_worst(ax, sample, found.mean, found.deviance, np.abs(found.deviance))
     kind = "Residual" if sample.weights is None else "Weighted residual"
-    return caption(ax, "Residuals", x, "Deviance residual" if fitted.family else kind)
+    return caption(ax, "Residuals", x, kind if fitted.family.squared_error else "Deviance residual")
 
 
 def quantiles(ax: Axes, fitted: Fitted, sample: Sample, found: Residuals) -> Axes:

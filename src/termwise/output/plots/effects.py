@@ -7,18 +7,18 @@ import numpy as np
 from attrs import frozen
 from matplotlib.axes import Axes
 
-from termwise import inference
-from termwise.contracts import Floats
-from termwise.design.blocks import Block, matrix
-from termwise.design.sample import Sample, weights_of
-from termwise.design.table import Column, Table
+from termwise.contracts import Floats, weights_of
+from termwise.core.design.blocks import Block, matrix
+from termwise.core.design.sample import Sample
+from termwise.core.design.table import Column, Table
 from termwise.errors import unknown
-from termwise.fitted import Fitted
+from termwise.fitted_model import Fitted
+from termwise.inference import classical
+from termwise.inference.residuals import Residuals, residuals
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import Where, caption, plain
 from termwise.output.plots.rows import binned, is_yes_or_no
 from termwise.output.plots.variables import Variable, calendar, rows_of, trace, typical, variable
-from termwise.residuals import Residuals, residuals
 
 MOST_PANELS = 12
 NO_TERMS = "The model has no terms."
@@ -56,7 +56,9 @@ def effects(fitted: Fitted, sample: Sample, where: Where, term: str | None) -> l
     for ax in axes:
         spec = ax.get_subplotspec()
         if ax is axes[0] or spec is None or spec.is_first_col():
-            ax.set_ylabel(f"Effect on {name}" + "\n(link scale)" * bool(fitted.family))
+            ax.set_ylabel(
+                f"Effect on {name}" + ("" if fitted.family.squared_error else "\n(link scale)")
+            )
     if term is None and len(axes) < len(fitted.blocks):
         words = f"The {len(axes)} largest effects of {len(fitted.blocks)} terms"
         caption(axes[0], f"{words}\n{axes[0].get_title('left')}")
@@ -132,7 +134,7 @@ def _effect(fitted: Fitted, block: Block, table: Table, varying: Sequence[str]) 
     at = _at(fitted, blocks)
     held, phrase = typical(others, table, fitted.encoders)
     return Effect(
-        blocks, fitted.coefficients[at], inference.covariance_root(fitted)[at], held, phrase
+        blocks, fitted.coefficients[at], classical.covariance_root(fitted)[at], held, phrase
     )
 
 
@@ -213,8 +215,8 @@ def _band(
     ax: Axes, along: Variable, curve: Floats, root: Floats, fitted: Fitted, colour: str
 ) -> list[Floats]:
     """A pointwise 95% interval. A model that a search chose gets none: it would be too narrow."""
-    df = inference.reference_df(fitted)
-    scale = inference.quantile(0.95, df)
+    df = classical.reference_df(fitted)
+    scale = classical.quantile(0.95, df)
     reach = scale * np.linalg.norm(root, axis=1)
     if along.levels is None:
         ax.fill_between(along.at_grid, curve - reach, curve + reach, color=colour, alpha=0.2, lw=0)

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from termwise.choosing import Found
-from termwise.design.sample import Sample, weights_of
-from termwise.design.table import Column
-from termwise.fitted import Fitted
+from termwise.contracts import weights_of
+from termwise.core.design.sample import Sample
+from termwise.core.design.table import Column
+from termwise.core.search.run import Found
+from termwise.fitted_model import Fitted
+from termwise.fitting.fit import fit_entry
+from termwise.inference.residuals import residuals
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import Where, caption, plain
 from termwise.output.plots.diagnostics import calibration, diagonal
 from termwise.output.plots.rows import binned, drawable, is_yes_or_no, response_name
 from termwise.output.plots.search import winners
 from termwise.output.plots.variables import Variable, rows_of, trace, typical, variable
-from termwise.residuals import residuals
 
 MOST_CURVES = 5
 
@@ -61,7 +63,7 @@ def rising(found: Found, where: Where) -> Axes:
         if (chosen_at := entries.index(found.best)) not in picks:
             picks[1 + np.abs(picks[1:-1] - chosen_at).argmin()] = chosen_at  # keep both ends
         entries = [entries[at] for at in picks]
-    fits = [found.fitted(entry) for entry in entries]
+    fits = [fit_entry(found, entry) for entry in entries]
     chosen = [v for t in found.best.subset for v in found.design.block(t).variables]
     name = max(used, key=lambda name: (used[name], name in chosen))
     sample, encoders = drawable(found.design.sample, used), [e for f in fits for e in f.encoders]
@@ -87,7 +89,7 @@ def _rows(
     along.label(ax)
     ax.set_ylabel(response_name(fitted))
     known, y = ~sample.table.lacking([along.name]), sample.y
-    if held and fitted.family:
+    if held and not fitted.family.squared_error:
         return  # a count or a yes cannot be moved
     if held:
         moved = fitted.linear_predictor(rows_of({along.name: along.column}, held))

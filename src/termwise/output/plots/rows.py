@@ -8,10 +8,10 @@ from attrs import evolve
 from matplotlib.axes import Axes
 
 from termwise.contracts import Floats, Ints
-from termwise.design.sample import Sample
-from termwise.fitted import Fitted
+from termwise.core.design.sample import Sample
+from termwise.fitted_model import Fitted
+from termwise.inference.residuals import row_losses
 from termwise.output.plots.canvas import plain, points
-from termwise.residuals import row_losses
 
 MOST_BINS = 30
 MOST_STORED = 100_000
@@ -37,7 +37,7 @@ def mean_loss(fitted: Fitted, sample: Sample) -> float:
 
 
 def is_probability(fitted: Fitted) -> bool:
-    return bool(fitted.family and fitted.family.binary)
+    return fitted.family.binary
 
 
 def is_yes_or_no(fitted: Fitted, sample: Sample) -> bool:

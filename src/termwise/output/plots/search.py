@@ -6,16 +6,17 @@ from itertools import pairwise
 import numpy as np
 from matplotlib.axes import Axes
 
-from termwise.choosing import Found
 from termwise.contracts import Family, Floats
-from termwise.design.sample import Sample
-from termwise.engine.board import Entry
+from termwise.core.design.sample import Sample
+from termwise.core.plugins.registry import describe
+from termwise.core.search.leaderboard import Entry
+from termwise.core.search.run import Found
 from termwise.errors import TermwiseError
+from termwise.fitting.fit import fit_entry
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import BLUE, GREY, Where, caption, plain
 from termwise.output.plots.rows import mean_loss
 from termwise.output.summary import each_size_proved
-from termwise.registry import describe
 
 MOST_ROWS = 40
 SIZE = "Size (columns beside the intercept)"
@@ -79,7 +80,7 @@ def terms(found: Found, where: Where) -> Axes:
 
 
 def errors(found: Found, where: Where, test: Sample | None) -> Axes:
-    entries, holdout = winners(found), found.engine.holdout
+    entries, holdout = winners(found), found.solver.holdout
     if test is None and holdout is None:
         raise TermwiseError(
             f"{describe(found.criterion)} holds out no rows, so there is no test error to draw. "
@@ -89,9 +90,9 @@ def errors(found: Found, where: Where, test: Sample | None) -> Axes:
         "Training": np.array([e.deviance for e in entries]) / found.design.sample.total_weight
     }
     if test is not None:
-        curves["Test rows"] = np.array([mean_loss(found.fitted(e), test) for e in entries])
+        curves["Test rows"] = np.array([mean_loss(fit_entry(found, e), test) for e in entries])
     if holdout is not None:
-        losses = found.engine.measure([entry.subset for entry in entries]).held_out
+        losses = found.solver.measure([entry.subset for entry in entries]).held_out
         curves["Held out by the search (optimistic)"] = losses / holdout.weight
     ax, df = canvas.panel(where), [entry.df for entry in entries]
     key = []
@@ -102,14 +103,14 @@ def errors(found: Found, where: Where, test: Sample | None) -> Axes:
     canvas.log_if_wide(ax, list(curves.values()))
     canvas.count_axis(ax)
     canvas.legend(ax, key)
-    name = loss_name(found.job.options.family)
+    name = loss_name(found.request.family)
     return caption(ax, "Error against complexity", "Degrees of freedom", name)
 
 
 def path(found: Found, where: Where) -> Axes:
     if not found.path:
         raise TermwiseError(
-            f"The search {describe(found.job.options.search)} has no path of steps. "
+            f"The search {describe(found.request.search)} has no path of steps. "
             'Use search="forward", "backward" or "hybrid".'
         )
     moves = ["Start"]
@@ -130,8 +131,8 @@ def path(found: Found, where: Where) -> Axes:
     return caption(ax, title, _score_label(found))
 
 
-def loss_name(family: Family | str | None) -> str:
-    return "Mean squared error" if family in (None, "gaussian") else "Mean deviance"
+def loss_name(family: Family) -> str:
+    return "Mean squared error" if family.squared_error else "Mean deviance"
 
 
 def _sizes(found: Found, entries: list[Entry]) -> list[int]:

@@ -1,6 +1,9 @@
 """Pictures of an assessment, of stability, and of the size that cross-validation chose."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +14,9 @@ from termwise.output.plots import canvas
 from termwise.output.plots.canvas import BLUE, GREY, Where, caption, plain
 from termwise.output.plots.diagnostics import calibrate, diagonal, shares
 from termwise.output.plots.search import SIZE, loss_name
-from termwise.output.results import Assessment, SizeCurve
+
+if TYPE_CHECKING:  # the results draw themselves, so they import this module
+    from termwise.studies.results import Assessment, SizeCurve
 
 MOST_BARS = 25
 
@@ -33,7 +38,7 @@ def errors(result: Assessment, where: Where) -> Axes:
         ax.set_xlim(left=0)
     canvas.name_rows(ax, list(shown))
     canvas.legend(ax, key, "beside")
-    return caption(ax, "Error on held-out rows", loss_name(result.family))
+    return caption(ax, "Error on held-out rows", loss_name(result.fitted.family))
 
 
 def predictions(result: Assessment, where: Where) -> Axes:

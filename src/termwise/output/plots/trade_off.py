@@ -1,6 +1,8 @@
 """Pictures of the bias-variance trade-off."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +11,9 @@ from termwise.contracts import Floats, Ints, Labels
 from termwise.errors import TermwiseError, listing, unknown
 from termwise.output.plots import canvas
 from termwise.output.plots.canvas import BLUE, GREY, INK, RED, Where, caption, plain
-from termwise.output.results import BiasVariance
+
+if TYPE_CHECKING:  # the results draw themselves, so they import this module
+    from termwise.studies.results import BiasVariance
 
 SELECTED = "selected"
 ERROR = "Mean squared error"

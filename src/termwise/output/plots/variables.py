@@ -11,8 +11,8 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from termwise.contracts import Floats, Ints, Labels
-from termwise.design.parts import Encoder
-from termwise.design.table import Column, Table, is_missing
+from termwise.core.design.encoders import Encoder
+from termwise.core.design.table import Column, Table, is_missing
 from termwise.output.plots.canvas import plain
 
 STEPS = 1000

@@ -1,14 +1,19 @@
 """One self-contained page that lets a reviewer check a search."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import partial
 from math import inf
 from os import PathLike
+from typing import TYPE_CHECKING
 
-from termwise.choosing import Found
-from termwise.design.sample import Data, Sample
-from termwise.fitted import Fitted
-from termwise.job import Job
+from termwise.core.design.sample import Data, Sample
+from termwise.core.plugins.registry import describe
+from termwise.core.search.request import Request
+from termwise.core.search.run import Found
+from termwise.fitted_model import Fitted
+from termwise.fitting.fit import fit_entry
 from termwise.output.equation import equation
 from termwise.output.files import write_whole
 from termwise.output.grid import Grid
@@ -17,9 +22,10 @@ from termwise.output.plots.rows import drawable, is_yes_or_no
 from termwise.output.plots.search import winners
 from termwise.output.report import record
 from termwise.output.report.page import Code, Picture, Piece, page
-from termwise.output.results import Assessment, NearTies, Stability, Why
 from termwise.output.summary import model_summary, size_table, verdict
-from termwise.registry import describe
+
+if TYPE_CHECKING:  # the results draw themselves, so they import this module
+    from termwise.studies.results import Assessment, NearTies, Stability, Why
 
 MOST_LISTED = 2000
 
@@ -28,7 +34,7 @@ def write_report(
     path: str | PathLike[str],
     found: Found,
     *,
-    asked: Job,
+    asked: Request,
     others: Mapping[str, object],
     whys: Sequence[Why],
     near_ties: NearTies | str,
@@ -39,7 +45,7 @@ def write_report(
 
     `asked` is the caller's request, on the whole table, and `others` the options that it lacks.
     """
-    best = found.fitted(found.best)
+    best = fit_entry(found, found.best)
     sections: dict[str, list[Piece]] = {
         "Equation": [
             Code(equation(best)),

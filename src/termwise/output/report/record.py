@@ -4,30 +4,30 @@ import hashlib
 import json
 import platform
 from collections.abc import Mapping
+from dataclasses import fields
 from importlib.metadata import version
 
 import numpy as np
-from attrs import fields
 
-from termwise.choosing import Found
 from termwise.contracts import Basis, Criterion, Family, Labels, Search
-from termwise.design.parts import Part
-from termwise.design.sample import Data
-from termwise.design.table import Column, is_missing, used_levels
-from termwise.job import Job
+from termwise.core.design.sample import Data
+from termwise.core.design.table import Column, is_missing, used_levels
+from termwise.core.formula.parts import Part
+from termwise.core.options import Options
+from termwise.core.plugins.registry import describe, origin
+from termwise.core.search.request import Request
+from termwise.core.search.run import Found
 from termwise.output.grid import Grid
-from termwise.registry import describe, origin
 
 LIBRARIES = ("termwise", "numpy", "scipy", "numba", "matplotlib")
 
 
-def options(job: Job, others: Mapping[str, object]) -> Grid:
-    given = {field.name: getattr(job.options, field.name) for field in fields(type(job.options))}
-    del given["progress"]
-    given["family"] = given["family"] or "gaussian"
-    given["weights"] = "one for each row" if job.weights_name == "" else job.weights_name
+def options(request: Request, others: Mapping[str, object]) -> Grid:
+    given = {field.name: getattr(request.options, field.name) for field in fields(Options)}
+    given["family"] = request.family
+    given["weights"] = "one for each row" if request.weights_name == "" else request.weights_name
     for name in ("groups", "order"):
-        given[name] = None if getattr(job.data, name) is None else "given"
+        given[name] = None if getattr(request.data, name) is None else "given"
     given |= {name: value for name, value in others.items() if value or name not in given}
     return Grid([{"Option": name, "Value": _written(value)} for name, value in given.items()])
 
@@ -44,8 +44,13 @@ def versions(found: Found) -> Grid:
     """Python, the libraries that compute, and each other package that gave a plugin."""
     named = [f"Python {platform.python_version()}", *(f"{n} {version(n)}" for n in LIBRARIES)]
     parts = [encoder.part for block in found.design.blocks for encoder in block.encoders]
-    plugins = [found.criterion, found.job.options.search, found.job.options.family, *_bases(parts)]
-    one_of_each = {type(plugin): plugin for plugin in plugins if plugin is not None}
+    plugins = [
+        found.criterion,
+        found.request.search,
+        found.request.family,
+        *_bases(parts),
+    ]
+    one_of_each = {type(plugin): plugin for plugin in plugins}
     named += map(origin, one_of_each.values())
     return Grid([{"Software": name} for name in dict.fromkeys(named)])
 

@@ -1,0 +1,1 @@
+"""The careful walk, by Givens rotations, for alternatives, dependent columns and wide data."""

@@ -1,0 +1,1 @@
+"""From terms and a table to rows and columns."""

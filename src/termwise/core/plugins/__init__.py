@@ -1,0 +1,1 @@
+"""Finds plugins, and makes their objects from names."""

@@ -1,0 +1,1 @@
+"""What every search shares: legality, scores, ranking, folds and the budget."""

@@ -1,1 +1,0 @@
-"""From a formula and a table to terms and their columns."""

@@ -1,1 +1,0 @@
-"""Fitting and updating, and the `Problem` that a search sees."""

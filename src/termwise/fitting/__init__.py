@@ -1,0 +1,1 @@
+"""From a solver's answer to a fitted model."""

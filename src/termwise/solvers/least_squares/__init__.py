@@ -1,0 +1,1 @@
+"""Least squares by orthogonal updates, on a triangular factor of the table."""

@@ -1,0 +1,1 @@
+"""Squared bias, variance and noise."""

@@ -1,0 +1,1 @@
+"""Reads data frames, arrays, Parquet files and Dask frames."""
