@@ -3,7 +3,8 @@
 import time
 
 import numpy as np
-from harness import Result, r_timed, shared_inputs, timed
+from harness import Result, r_timed, timed
+from inputs import autoregressive, diabetes, hidden_factors
 
 import termwise as tw
 
@@ -53,9 +54,18 @@ def beside_leaps(X, y):
     return Result("independent-40, every size", seconds, "leaps", peer_seconds, 100)
 
 
-def tables(inputs):
-    for name, make in inputs.EXACT.items():
-        yield name, *(make() if name.startswith("diabetes") else make(seed=SEED))
+def independent(p):
+    return autoregressive(1000, p, 0, p // 2, p // 2, SEED)
+
+
+def tables():
+    for p in (40, 50, 100):
+        yield f"independent-{p}", *independent(p)
+    for p in (50, 60):
+        yield f"chain-{p}", *autoregressive(500, p, 0.8, 10, 2, SEED)
+    yield "factors-50", *hidden_factors(200, 50, 10, 3, SEED)
+    for p in (50, 64):
+        yield f"diabetes-{p}", *diabetes(p)
     for name, response in (("mtcars", "mpg"), ("hitters", "Salary")):
         table = {k: v for k, v in tw.example(name).items() if v.dtype.kind in "fi"}
         y = table.pop(response).astype(float)
@@ -63,9 +73,9 @@ def tables(inputs):
         yield name, np.column_stack(list(table.values()))[known].astype(float), y[known]
 
 
-def mixed_terms(inputs):
+def mixed_terms():
     """Factors, lines and splines in turn: 25 terms."""
-    X, _ = inputs.chain(1000, 25, 0.5, 1, 1, SEED)
+    X, _ = autoregressive(1000, 25, 0.5, 1, 1, SEED)
     rng = np.random.default_rng(SEED)
     data = {"y": 0.3 * np.sin(X) @ (rng.random(25) < 0.5) + 2 * rng.normal(size=1000)}
     for j, x in enumerate(X.T):
@@ -74,19 +84,19 @@ def mixed_terms(inputs):
     return "y ~ " + " + ".join(terms), data
 
 
-def curved(inputs):
-    X = np.exp(0.3 * inputs.chain(1000, 8, 0.3, 1, 1, SEED)[0])
+def curved():
+    X = np.exp(0.3 * autoregressive(1000, 8, 0.3, 1, 1, SEED)[0])
     noise = np.random.default_rng(SEED + 1).normal(size=1000)
     y = np.sin(4 * X[:, 0]) + X[:, 1] + np.log(X[:, 2]) + (X[:, 3] - 1) ** 2 + 0.5 * noise
     return "y ~ .", {"y": y} | {f"v{j}": x for j, x in enumerate(X.T)}
 
 
-def beyond_lmsubsets(inputs, yardstick):
+def beyond_lmsubsets(yardstick):
     peer = "lmSubsets on independent-40"
     for goal in ("aic", "bic"):
         for name, data, options in (
-            ("25 terms of mixed width", mixed_terms(inputs), {}),
-            ("8 variables with curves", curved(inputs), {"curves": True}),
+            ("25 terms of mixed width", mixed_terms(), {}),
+            ("8 variables with curves", curved(), {"curves": True}),
         ):
             _, seconds = timed(lambda d=data, o=options, g=goal: prove(*d, criterion=g, **o))
             yield Result(f"{name}, {goal.upper()}", seconds, peer, yardstick, 1 / 20)
@@ -95,12 +105,12 @@ def beyond_lmsubsets(inputs, yardstick):
         ("10-fold CV, 500 × 24", 500, 24, {"criterion": "cv(folds=10)"}),
         ("up to 4 columns, 100 × 200", 100, 200, {"criterion": "bic", "max_size": 4}),
     ):
-        data = inputs.chain(n, p, 0.5, 6, 3, SEED)
+        data = autoregressive(n, p, 0.5, 6, 3, SEED)
         yield Result(name, timed(lambda d=data, o=options: prove(*d, **o))[1])
 
 
-def logistic(inputs):
-    X, _ = inputs.chain(1000, 25, 0.3, 1, 1, SEED)
+def logistic():
+    X, _ = autoregressive(1000, 25, 0.3, 1, 1, SEED)
     y = 1.0 * (0.4 * X[:, ::4].sum(axis=1) + np.random.default_rng(SEED).logistic(size=1000) > 0)
     _, seconds = timed(lambda: prove(X, y, criterion="aic", family="binomial"))
     _, one_fit = r_timed("stats", "glm(y ~ ., binomial, d)", "fit$deviance", X, y)
@@ -121,11 +131,8 @@ def stopping(X, y, limit=1.0):
 
 
 def run(long):
-    inputs = shared_inputs()
-    if inputs is None:
-        return
     results = []
-    for name, X, y in tables(inputs):
+    for name, X, y in tables():
         for goal in GOALS:
             case = name, goal
             if case in ENDLESS:
@@ -137,6 +144,6 @@ def run(long):
         ours, theirs = np.exp(np.log(slow).mean(axis=0))
         yield Result(f"geometric mean of the {len(slow)} slow cases", ours, "lmSubsets", theirs, 10)
     if long:
-        yield beside_leaps(*inputs.EXACT["independent-40"](seed=SEED))
-    yield from beyond_lmsubsets(inputs, results[0].peer_seconds)
-    yield logistic(inputs)
+        yield beside_leaps(*independent(40))
+    yield from beyond_lmsubsets(results[0].peer_seconds)
+    yield logistic()

@@ -1,4 +1,4 @@
-"""What the benchmarks share: inputs, timing, peers in R and the table of results.
+"""What the benchmarks share: timing, peers in R and the table of results.
 
 A benchmark is a module `bench_*.py` with a generator `run(long)` of `Result`s. Slow cases run only
 if `long`. A peer is timed if it is installed, and its answer must agree.
@@ -6,7 +6,6 @@ if `long`. A peer is timed if it is installed, and its answer must agree.
 
 import importlib.util
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -94,14 +93,3 @@ def r_timed(package, work, answer, X, y, setup="", budget=1.5):
         subprocess.run(["Rscript", "run.R"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
         found = json.loads((Path(folder) / "out").read_text())
     return found["answer"], found["seconds"][0]
-
-
-def shared_inputs():
-    """The module of benchmark inputs in the folder that TERMWISE_SHARED names, or None."""
-    if not os.getenv("TERMWISE_SHARED"):
-        return None
-    file = Path(os.environ["TERMWISE_SHARED"]) / "bench_inputs.py"
-    spec = importlib.util.spec_from_file_location("bench_inputs", file)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
