@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import termwise as tw
-from reference import cases, dataset, path
+from reference import cases, dataset, shared
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
 NIST += [f"Wampler{k}" for k in range(1, 6)]
@@ -52,8 +52,8 @@ def test_co2(case):
 @pytest.mark.parametrize("name", NIST)
 def test_nist(name):
     """No more than a digit behind the best of R, statsmodels and scikit-learn; 10 on Filip."""
-    case = json.loads(path("nist/certified.json").read_text())["sets"][name]
-    table = pd.read_csv(path(f"nist/{case['file']}"), dtype=str).map(float)
+    case = json.loads(shared("nist/certified.json").read_text())["sets"][name]
+    table = pd.read_csv(shared(f"nist/{case['file']}"), dtype=str).map(float)
     right = "." if name == "Longley" else f"poly(x, {case['degree']})"
     fit = tw.fit(f"y ~ {int(case['intercept'])} + {right}", table)
     digits = 10 if name == "Filip" else max(p["digits"] for p in case["peers"].values()) - 1

@@ -1,12 +1,14 @@
 """Fits and searches against R, and against 120-digit arithmetic."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 
 import termwise as tw
-from reference import cases, dataset, expected
+from reference import cases, dataset, expected, shared
 from termwise_criteria import CV
 from termwise_searches import Hybrid
 
@@ -43,9 +45,7 @@ def test_polynomial_scores(case):
     assert score_of(formula, cars, "adj_r2") == approx(1 - case["adj_r2"], rel=1e-10)
 
 
-@pytest.mark.parametrize("case", cases("subsets"))
-def test_leaps(case):
-    data = dataset(case["data"])
+def check_leaps(case, data):
     columns = pd.get_dummies(data[case["terms"]], prefix_sep="", drop_first=True, dtype=float)
     found = tw.select(
         columns[case["columns"]],
@@ -62,6 +62,20 @@ def test_leaps(case):
         assert model.variables == wanted["columns"]
         assert (model.rss, model.r2) == approx((wanted["rss"], wanted["r2"]), rel=1e-9)
         assert model.score == approx(wanted["cp"], abs=1e-7)
+
+
+@pytest.mark.parametrize("case", cases("subsets"))
+def test_leaps(case):
+    check_leaps(case, dataset(case["data"]))
+
+
+@pytest.mark.parametrize("method", ["exhaustive", "forward", "backward"])
+@pytest.mark.parametrize("name", ["prostate", "prostate_train"])
+def test_leaps_on_prostate(name, method):
+    answers = json.loads(shared("expected/subsets.json").read_text())["cases"]
+    (case,) = (c for c in answers if (c["data"], c["method"]) == (name, method))
+    data = pd.read_csv(shared("data/prostate.csv"))
+    check_leaps(case, data if name == "prostate" else data[data["train"] == 1])
 
 
 @pytest.mark.parametrize("case", cases("best_terms", family="gaussian"))
