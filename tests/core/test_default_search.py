@@ -6,38 +6,40 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import termwise as tw
+from draws import drawn, generator
 from termwise.testing import make_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::termwise.TermwiseWarning")
 
 
 def dense(n, p, k, seed=0, shared=0.0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     x = rng.normal(size=(n, p)) + shared * rng.normal(size=(n, 1))
     return x, x[:, :k] @ np.resize([1, -1], k) + 0.3 * rng.normal(size=n)
 
 
+def share_of_effects(draws, rows_a_column, p, share, shared):
+    return dense(rows_a_column * p, p, int(share * p), draws, shared)
+
+
 @settings(max_examples=20)
 @given(
-    st.integers(10, 40),
-    st.floats(0, 1),
-    st.sampled_from([0, 3, 20]),
+    drawn(share_of_effects, 2, st.integers(10, 40), st.floats(0, 1), st.sampled_from([0, 3, 20])),
     st.sampled_from(["auto", "aic", "bic"]),
-    st.integers(0, 1000),
 )
-def test_no_stepwise_search_scores_lower(p, share, shared, criterion, seed):
-    x, y = dense(2 * p, p, int(share * p), seed, shared)
+def test_no_stepwise_search_scores_lower(data, criterion):
+    x, y = data
     best = tw.select(x, y, criterion=criterion, search="auto(effort=0)").best.score
     for search in ("forward", "backward", "hybrid"):
         assert best <= tw.select(x, y, criterion=criterion, search=search).best.score + 1e-6
 
 
 @settings(max_examples=6)
-@given(st.integers(6, 16), st.sampled_from([0, 20]), st.integers(0, 1000))
-def test_more_shapes_never_lose_the_plain_winner(p, shared, seed):
-    x, y = dense(5 * p, p, p, seed, shared)
+@given(drawn(share_of_effects, 5, st.integers(6, 16), 1, st.sampled_from([0, 20])))
+def test_more_shapes_never_lose_the_plain_winner(data):
+    x, y = data
     table, more = (
-        {f"x{j}": x[:, j] for j in range(p)} | {"y": y},
+        {f"x{j}": column for j, column in enumerate(x.T)} | {"y": y},
         {"curves": True, "interactions": True},
     )
     problem = make_problem("y ~ .", table, **more)

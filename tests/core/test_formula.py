@@ -1,6 +1,5 @@
 """The formula language: what it means, and what it refuses."""
 
-import contextlib
 import tracemalloc
 
 import numpy as np
@@ -146,11 +145,73 @@ CALL = st.recursive(
 SOUP = st.lists(st.sampled_from([*WORDS.split(), *CALLS.split()]), max_size=12).map(" ".join)
 
 
-@settings(max_examples=settings().max_examples * 15)
-@given(st.one_of(st.text(), *(s.map("y ~ {}".format) for s in (SOUP, CALL, st.text()))))
+NUMBER = st.sampled_from(["a", "b", "c.d", "`e f`"])
+INPUT = NUMBER | st.builds("{}({})".format, st.sampled_from(["log", "sqrt", "exp"]), NUMBER)
+SHAPES = [
+    "poly({}, {})",
+    "ns({}, df={})",
+    "ns({}, {}, clamp=True)",
+    "bs({}, {}, degree=1)",
+    "piecewise({}, {}, degree=1)",
+    "fourier({}, {}, period=2.5)",
+    "exp({}, -{})",
+    "log({}, shift={})",
+]
+PART = st.one_of(
+    INPUT,
+    st.sampled_from(["g", "factor(g)", "factor(g, reference='q')", "center(a)", "poly(a, b, 2)"]),
+    st.builds(str.format, st.sampled_from(SHAPES), INPUT, st.sampled_from("123")),
+)
+JOINS = ["{} + {}", "{}:{}", "({}) * ({})", "({}):({})", "{} - {}", "({} + {})**2"]
+GRAMMATICAL = st.builds(
+    "{} ~ {}{}".format,
+    st.sampled_from(["y", "log(y)"]),
+    st.recursive(
+        PART,
+        lambda inner: st.builds(str.format, st.sampled_from(JOINS), inner, inner),
+        max_leaves=4,
+    ),
+    st.sampled_from(["", " - 1", " + 0", " + .", " + offset(b)"]),
+)
+
+
+@st.composite
+def mistyped(draw):
+    """A grammatical formula, in which a word or a call replaces a few characters."""
+    formula = draw(GRAMMATICAL)
+    at = draw(st.integers(0, len(formula)))
+    word = draw(st.sampled_from(WORDS.split()) | CALL)
+    return formula[:at] + word + formula[at + draw(st.integers(0, 3)) :]
+
+
+def fits_or_is_refused(formula):
+    """Whether it was fitted. Any error but termwise's own comes out."""
+    try:
+        model = tw.fit(formula, DATA)
+    except tw.TermwiseError:
+        return False
+    predicted = model.predict(DATA)
+    assert np.isfinite(predicted).all()
+    assert tw.fit(model.formula, DATA).predict(DATA) == approx(predicted, abs=1e-6)
+    return True
+
+
+def test_fuzzed_formulas_predict_and_can_be_written_again():
+    fitted = []
+
+    @settings(max_examples=settings().max_examples * 5)
+    @given(GRAMMATICAL)
+    def attempt(formula):
+        fitted.append(fits_or_is_refused(formula))
+
+    attempt()
+    assert np.mean(fitted) > 0.8
+
+
+@settings(max_examples=settings().max_examples * 10)
+@given(st.one_of(st.text(), mistyped(), *(s.map("y ~ {}".format) for s in (SOUP, CALL, st.text()))))
 def test_only_termwise_errors_come_out(formula):
-    with contextlib.suppress(tw.TermwiseError):
-        assert np.isfinite(tw.fit(formula, DATA).predict(DATA)).all()
+    fits_or_is_refused(formula)
 
 
 @given(st.text().filter(lambda name: name != "y"))

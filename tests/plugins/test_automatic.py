@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import termwise as tw
+from draws import drawn
 from internals import prepare
 from termwise.contracts import Fits
 from termwise.testing import make_problem
@@ -159,19 +160,26 @@ def awkward(rng, names, n):
     return table | {"y": y}, new
 
 
-@settings(max_examples=60)
-@given(
-    st.lists(st.sampled_from(list(COLUMNS)), min_size=2, max_size=4, unique=True),
-    st.sampled_from([8, 30, 150]),
-    st.sampled_from(["y ~ .", "y ~ 0 + ."]),
-    st.booleans(),
-    st.integers(0, 1000),
-)
-def test_the_formula_reproduces_the_model_on_any_rows(names, n, formula, gaps, seed):
-    rng = np.random.default_rng(seed)
+def with_gaps(rng, names, n, gaps):
     table, new = awkward(rng, names, n)
     if gaps and table[names[0]].dtype.kind == "f":
         table[names[0]][rng.permutation(n)[: n // 5]] = new[names[0]][0] = np.nan
+    return table, new
+
+
+@pytest.mark.filterwarnings("ignore:Some rows lie outside")
+@settings(max_examples=60)
+@given(
+    drawn(
+        with_gaps,
+        st.lists(st.sampled_from(list(COLUMNS)), min_size=2, max_size=4, unique=True),
+        st.sampled_from([8, 30, 150]),
+        st.booleans(),
+    ),
+    st.sampled_from(["y ~ .", "y ~ 0 + ."]),
+)
+def test_the_formula_reproduces_the_model_on_any_rows(tables, formula):
+    table, new = tables
     best = tw.select(formula, table, missing="indicator", **BOTH, **QUICK).best
     again = tw.fit(best.formula, table, missing="indicator")
     assert (again.terms, again.df) == (best.terms, best.df)

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 import termwise as tw
+from draws import drawn, generator
 from termwise_bases import NaturalSpline, Poly
 
-seeds = st.integers(0, 10_000)
 CURVES = ["poly(x, 5)", "ns(x, 4)", "bs(x, 6)", "bs(x, 4, degree=1)", "piecewise(x, 3, degree=2)"]
 
 
 def wavy(seed=0, n=60):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     x, z = rng.uniform(1, 9, n), rng.uniform(2, 3, n)
     return {"x": x, "z": z, "y": np.sin(x) * z + 0.1 * rng.normal(size=n)}
 
@@ -79,30 +79,29 @@ def test_coefficients_go_by_plain_names():
         )
 
 
-@given(seeds, st.booleans())
-def test_poly_is_orthonormal_and_nested(seed, constant):
-    x = wavy(seed)["x"]
+@given(drawn(wavy), st.booleans())
+def test_poly_is_orthonormal_and_nested(table, constant):
+    x = table["x"]
     low, high = (b.columns(x, b.learn(x, constant_in_model=constant)) for b in (Poly(3), Poly(9)))
     assert np.array_equal(low, high[:, :3])
     np.testing.assert_allclose(high.T @ high / len(x), np.eye(9), atol=1e-10)
 
 
 @given(
-    seeds,
+    drawn(wavy),
     st.sampled_from(CURVES),
     st.floats(-1e4, 1e4),
     st.integers(-12, 12),
     st.sampled_from([-1, 1]),
 )
-def test_shifting_or_scaling_x_leaves_the_fit(seed, term, shift, power, sign):
-    table = wavy(seed)
+def test_shifting_or_scaling_x_leaves_the_fit(table, term, shift, power, sign):
     moved = table | {"x": (table["x"] + shift) * sign * 10.0**power}
     np.testing.assert_allclose(fitted(term, moved), fitted(term, table), atol=1e-7)
 
 
-@given(seeds, st.integers(1, 12))
-def test_ns_is_the_natural_interpolant_and_linear_outside(seed, df):
-    x, basis = wavy(seed)["x"], NaturalSpline(df)
+@given(drawn(wavy), st.integers(1, 12))
+def test_ns_is_the_natural_interpolant_and_linear_outside(table, df):
+    x, basis = table["x"], NaturalSpline(df)
     state = basis.learn(x, constant_in_model=True)
     knots = np.array(state["knots"])
     np.testing.assert_allclose(knots, np.quantile(x, np.linspace(0, 1, df + 1)))
@@ -113,9 +112,13 @@ def test_ns_is_the_natural_interpolant_and_linear_outside(seed, df):
         np.testing.assert_allclose(beyond, spline(edge) + step * spline(edge, 1), atol=1e-8)
 
 
-@given(seeds, st.sampled_from("abc"), st.sampled_from(["{} * poly(x, 2)", "{}:ns(x, 2)", "0 + {}"]))
-def test_the_reference_level_does_not_change_the_fit(seed, level, template):
-    table = wavy(seed) | {"g": np.resize(list("abc"), 60)}
+@given(
+    drawn(wavy),
+    st.sampled_from("abc"),
+    st.sampled_from(["{} * poly(x, 2)", "{}:ns(x, 2)", "0 + {}"]),
+)
+def test_the_reference_level_does_not_change_the_fit(table, level, template):
+    table = table | {"g": np.resize(list("abc"), 60)}
     found = tw.select("y ~ " + template.format(f'factor(g, reference="{level}")'), table)
     other = found.best.formula.replace(f'reference="{level}"', 'reference="b"')
     np.testing.assert_allclose(

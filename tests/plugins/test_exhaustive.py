@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import termwise as tw
+from draws import drawn, generator
 from exact_support import Watched, agree, columns
 from termwise.contracts import Criterion, Search
 from termwise_searches import Auto, Exhaustive
@@ -52,7 +53,7 @@ def pieces(request, monkeypatch):
 
 
 def table(seed, n=60):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X, y = columns(seed, n, 6)
     data = dict(zip("abcdef", X.T, strict=True))
     data |= {"g": rng.choice(list("uvw"), n), "h": rng.choice(list("pqrs"), n)}
@@ -68,7 +69,7 @@ PIECES = [
     "poly(a, range(1, 5))", "oneof(b, ns(b, 2), ns(b, 3))", "c", "d", "poly(e, 2)", "f", "g", "h",
     "g:b", "c:d", "c:f", "g:h", "a:c", "ab", "twin", "flat", "nested",
 ]  # fmt: skip
-seeds = st.integers(0, 10**6)
+weightings = st.sampled_from([None, "w"])
 searches = st.sampled_from([Exhaustive(), Tree()])
 goals = st.fixed_dictionaries(
     {
@@ -83,41 +84,53 @@ some = settings(max_examples=settings().max_examples // 2)
 
 @some
 @given(
-    seeds, st.sampled_from([8, 14, 50]), st.sampled_from(["aic", "bic", "rmse"]), goals, searches
+    drawn(columns, st.sampled_from([8, 14, 50]), 10),
+    st.sampled_from(["aic", "bic", "rmse"]),
+    goals,
+    searches,
 )
-def test_single_columns(pieces, seed, n, criterion, goal, search):
-    agree(*columns(seed, n, 10), criterion=criterion, search=search, **goal)
-
-
-@some
-@given(seeds, formulas, st.sampled_from(["aic", "bic", Steep()]), goals, searches, st.booleans())
-def test_factors_alternatives_hierarchy_and_dependencies(
-    pieces, seed, terms, criterion, goal, search, keep
-):
-    formula = "y ~ c + b + " + " + ".join(terms) if seed % 3 else "y ~ 0 + c + " + " + ".join(terms)
-    options = {"keep": "c" if keep else (), "weights": "w" if seed % 2 else None}
-    agree(formula, table(seed), criterion=criterion, search=search, **goal, **options)
+def test_single_columns(pieces, data, criterion, goal, search):
+    agree(*data, criterion=criterion, search=search, **goal)
 
 
 @some
 @given(
-    seeds,
+    drawn(table),
+    st.sampled_from(["c + b", "0 + c"]),
+    formulas,
+    st.sampled_from(["aic", "bic", Steep()]),
+    goals,
+    searches,
+    st.booleans(),
+    weightings,
+)
+def test_factors_alternatives_hierarchy_and_dependencies(
+    pieces, data, start, terms, criterion, goal, search, keep, weights
+):
+    formula = "y ~ " + " + ".join([start, *terms])
+    options = {"keep": "c" if keep else (), "weights": weights}
+    agree(formula, data, criterion=criterion, search=search, **goal, **options)
+
+
+@some
+@given(
+    drawn(table),
     formulas,
     st.sampled_from(["loo", "cv(folds=3)", "cv(folds=5, repeats=2)", "holdout", Wobbly()]),
     goals,
     searches,
+    weightings,
 )
-def test_held_out_rows_and_criteria_without_a_floor(seed, terms, criterion, goal, search):
-    weights = "w" if seed % 2 else None
+def test_held_out_rows_and_criteria_without_a_floor(data, terms, criterion, goal, search, weights):
     formula = "y ~ " + " + ".join(terms)
-    agree(formula, table(seed), criterion=criterion, search=search, weights=weights, **goal)
+    agree(formula, data, criterion=criterion, search=search, weights=weights, **goal)
 
 
 @some
-@given(seeds, formulas, st.sampled_from(["aic", "bic"]), goals)
-def test_logistic_models(seed, terms, criterion, goal):
+@given(drawn(table, 400), formulas, st.sampled_from(["aic", "bic"]), goals)
+def test_logistic_models(data, terms, criterion, goal):
     formula = "event ~ " + " + ".join(terms[:7])
-    agree(formula, table(seed, 400), criterion=criterion, family="binomial", search=Tree(), **goal)
+    agree(formula, data, criterion=criterion, family="binomial", search=Tree(), **goal)
 
 
 @pytest.mark.parametrize("criterion", ["loo", "cv(folds=5)"])

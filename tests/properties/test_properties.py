@@ -11,6 +11,7 @@ from pytest import approx
 import termwise as tw
 from brute import problems
 from termwise.contracts import Outcome
+from termwise.testing.strategies import normals
 from termwise_criteria import CV
 
 SEARCHES = st.sampled_from(["exhaustive", "forward", "backward", "hybrid", "auto"])
@@ -82,29 +83,27 @@ def test_updates_equal_refits(case, kind):
     select(case, criterion=CV(labels) if kind == "cv" else kind, search=wander)
 
 
-@given(problems(), CRITERIA, SEARCHES, st.integers(0, 99), st.booleans())
-def test_order_and_units_do_not_change_the_choice(case, criterion, search, seed, tied):
+@given(problems(), CRITERIA, SEARCHES, st.data(), st.booleans())
+def test_order_and_units_do_not_change_the_choice(case, criterion, search, data, tied):
     if tied:
         case.data["y"] = case.data["y"].round()
-    rng = np.random.default_rng(seed)
-    rows = rng.permutation(len(case.w))
-    other = {name: case.data[name][rows] for name in rng.permutation(list(case.data))}
+    rows = data.draw(st.permutations(range(len(case.w))))
+    other = {name: case.data[name][rows] for name in data.draw(st.permutations(list(case.data)))}
     for name in ("c", "x", "y"):
-        other[name] = (other[name] + 7) * 10.0 ** rng.integers(-6, 7)
+        other[name] = (other[name] + 7) * 10.0 ** data.draw(st.integers(-6, 6))
     weights = None if case.weights is None else case.weights[rows]
     options = {"criterion": criterion, "search": search}
     found = tw.select(case.formula, other, weights=weights, **options)
     assert found.best.terms == select(case, **options).best.terms
 
 
-@given(st.integers(0, 10**6), SEARCHES, CRITERIA)
-def test_column_order_does_not_change_the_choice(seed, search, criterion):
-    rng = np.random.default_rng(seed)
-    x = pd.DataFrame(rng.normal(size=(40, 6)) + rng.normal(size=(40, 1)), columns=list("abcdef"))
-    y = x["a"] - x["b"] + 0.3 * x["c"] + rng.normal(size=40)
+@given(normals((40, 40), 8), st.permutations("abcdef"), SEARCHES, CRITERIA)
+def test_column_order_does_not_change_the_choice(z, order, search, criterion):
+    x = pd.DataFrame(z[:, :6] + z[:, [6]], columns=list("abcdef"))
+    y = x["a"] - x["b"] + 0.3 * x["c"] + z[:, 7]
     first, second = (
         tw.select(x[list(names)], y, criterion=criterion, search=search).best.terms
-        for names in (x.columns, rng.permutation(x.columns))
+        for names in (x.columns, order)
     )
     assert set(first) == set(second)
 

@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from test_reference import follow_step, score_of
 
 import termwise as tw
+from draws import Draws, generator
 from internals import prepare, solver_of
 from reference import cases, dataset
 from termwise.contracts import Family
@@ -71,7 +72,7 @@ class InverseGamma(Gamma):
 
 
 def simulated(family, n=60, p=5, seed=0, strength=0.7):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     x = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))
     eta = strength * (x[:, 0] - x[:, 1])
     if family == "poisson":
@@ -116,10 +117,10 @@ def test_best_terms(case):
     st.sampled_from([12, 30, 100]),
     st.sampled_from([0, 1, 4]),
     st.booleans(),
-    st.integers(0, 10**6),
+    st.data(),
 )
-def test_exhaustive_equals_brute_force(family, criterion, n, strength, dependent, seed):
-    rows = simulated(family, n, 5, seed, strength)
+def test_exhaustive_equals_brute_force(family, criterion, n, strength, dependent, data):
+    rows = simulated(family, n, 5, Draws(data.draw), strength)
     if dependent:
         rows["x4"] = rows["x0"] - rows["x2"]
     subsets = [s for size in range(6) for s in combinations(range(5), size)]

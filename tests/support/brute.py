@@ -5,6 +5,9 @@ from itertools import product
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy.special import ndtr
+
+from termwise.testing.strategies import normals
 
 
 @dataclass
@@ -54,10 +57,9 @@ class Case:
 @st.composite
 def problems(draw):
     """Small problems with factors, hierarchy, alternatives, weights and dependent columns."""
-    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
-    n = draw(st.integers(48, 70))
-    a, b, c, x = rng.normal(size=(4, n)) + draw(st.sampled_from([0, 1.5])) * rng.normal(size=n)
-    g = rng.permutation(np.arange(n) % 3)
+    noise, shared, ranks, heavy, *own = draw(normals((48, 70), 8)).T
+    a, b, c, x = own + draw(st.sampled_from([0, 1.5])) * shared
+    g = ranks.argsort().argsort() % 3
     dummies = np.column_stack([g == 1, g == 2]).astype(float)
     data = {"a": a, "b": b, "c": c, "x": x, "ab": a + b, "g": np.array(["p", "q", "r"])[g]}
     written, groups, needs = ["a", "b", "c"], [{"a": a}, {"b": b}, {"c": c}], {}
@@ -79,6 +81,7 @@ def problems(draw):
         groups.append({"x:c": x * c})
         needs["x:c"] = [{"c"}, {f"poly(x, {d})" for d in (1, 2, 3)}]
     effects = np.column_stack([a, b, c, x, x**2, dummies, dummies[:, 0] * a, x * c])
-    data["y"] = effects @ (rng.normal(size=9) * (rng.random(9) < 0.4)) + rng.normal(size=n)
-    weights = rng.uniform(0.2, 3, n) if draw(st.booleans()) else None
+    sizes = [draw(st.just(0) | st.integers(-20, 20)) / 10 for _ in effects.T]
+    data["y"] = effects @ sizes + noise
+    weights = 0.2 + 2.8 * ndtr(heavy) if draw(st.booleans()) else None
     return Case("y ~ " + " + ".join(written), data, weights, groups, needs)

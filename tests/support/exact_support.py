@@ -6,6 +6,7 @@ import numpy as np
 from attrs import field, frozen
 
 import termwise as tw
+from draws import generator
 from termwise.contracts import Outcome, Search
 from termwise_searches import Exhaustive
 
@@ -67,6 +68,6 @@ def agree(*data, search=None, **options):
 
 
 def columns(seed, n, p, rho=0.6, noise=1.0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     X = rng.normal(size=(n, p)) + rho * rng.normal(size=(n, 2)) @ rng.normal(size=(2, p))
     return X, X @ (rng.normal(size=p) * (rng.random(p) < 0.4)) + noise * rng.normal(size=n)

@@ -1,15 +1,37 @@
 """Hypothesis strategies for tables, formulas and problems. They need `termwise[testing]`."""
 
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
-from termwise.contracts import Problem
+from termwise.contracts import Floats, Problem
 from termwise.testing.cases import make_problem
 
 Table = dict[str, Any]
+
+_JITTER = 0.3
+_QUANTILES = np.array(sorted((NormalDist().inv_cdf(k / 257) for k in range(1, 257)), key=abs))
+
+
+def as_normal(cells: bytes, jitter: np.random.Generator) -> Floats:
+    """A roughly standard normal value for each byte. As a byte shrinks, its value nears zero.
+
+    The floats that Hypothesis favours are extreme, equal or zero, and would test only rounding and
+    ties. So the values are bounded, and `jitter`, whose seed is fixed, keeps them apart.
+    """
+    values: Floats = _QUANTILES[np.frombuffer(cells, np.uint8)]
+    return values + jitter.normal(0, _JITTER, len(values))
+
+
+def normals(rows: tuple[int, int], columns: int) -> st.SearchStrategy[Floats]:
+    """A matrix of `as_normal` values. It shrinks by losing rows, and value by value."""
+    row = st.binary(min_size=columns, max_size=columns)
+    return st.lists(row, min_size=rows[0], max_size=rows[1]).map(
+        lambda drawn: as_normal(b"".join(drawn), np.random.default_rng(0)).reshape(-1, columns)
+    )
 
 
 @st.composite
@@ -24,21 +46,21 @@ def tables(
     """Correlated columns `x0`, `x1`, ..., perhaps a factor `g`, and a response `y`.
 
     `rows` and `columns` are the least and the most. With `dependent`, the last of three or more
-    columns may be the sum of the first two. Values come from a drawn seed, since the extreme
-    floats that Hypothesis favours would test only rounding.
+    columns may be the sum of the first two. A failure shrinks to few columns and rows, with
+    small values wherever they do not matter.
     """
-    n, p = draw(st.integers(*rows)), draw(st.integers(*columns))
-    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
-    x = rng.normal(size=(p, n)) + draw(st.sampled_from([0, 1, 3])) * rng.normal(size=n)
+    p = draw(st.integers(*columns))
+    noise, shared, ranks, *own = draw(normals(rows, 3 + columns[1])).T
+    x = np.array(own[:p]) + draw(st.sampled_from([0, 1, 3])) * shared
     if dependent and p > 2 and draw(st.booleans()):
         x[-1] = x[0] + x[1]
-    effects = draw(st.lists(st.sampled_from([0, 0.3, -1, 2]), min_size=p, max_size=p))
-    y = np.array(effects) @ x + draw(st.sampled_from([0, 0.5])) * x[0] ** 2
+    effects = [draw(st.sampled_from([0, 0.3, -1, 2])) for _ in range(columns[1])]
+    y = np.array(effects[:p]) @ x + draw(st.sampled_from([0, 0.5])) * x[0] ** 2
     table: Table = {f"x{j}": column for j, column in enumerate(x)}
     if factors and draw(st.booleans()):
-        codes = rng.permutation(n) % draw(st.integers(2, 4))
+        codes = ranks.argsort().argsort() % draw(st.integers(2, 4))
         table["g"], y = np.array(list("abcd"))[codes], y + codes * draw(st.sampled_from([0, 1]))
-    return table | {"y": y + draw(st.sampled_from([1, 0.1, 5])) * rng.normal(size=n)}
+    return table | {"y": y + draw(st.sampled_from([1, 0.1, 5])) * noise}
 
 
 @st.composite
