@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -65,6 +66,25 @@ def test_text_columns(frame):
     kept = TermwiseSelector().set_output(transform=output).fit_transform(table, looms["breaks"])
     assert list(kept.columns) == best.variables == ["tension"]
     assert list(kept["tension"]) == list(looms["tension"])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_the_selector_takes_dates(frame):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(32) % 2, "D")
+    table = frame(X.assign(day=days))
+    selector = TermwiseSelector().fit(table, Y)
+    np.testing.assert_array_equal(selector.transform(table), X[selector.get_feature_names_out()])
+    kept = TermwiseSelector("wt + day", keep=["wt", "day"]).fit_transform(table, Y)
+    assert kept.tolist() == [list(row) for row in zip(X["wt"], days, strict=True)]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_columns_in_another_order_are_refused(frame):
+    for cls, method in ((TermwiseRegressor, "predict"), (TermwiseSelector, "transform")):
+        fitted = cls().fit(frame(X), Y)
+        assert list(fitted.feature_names_in_) == list(X)
+        with pytest.raises(ValueError, match="feature names should match"):
+            getattr(fitted, method)(frame(X.iloc[:, ::-1]))
 
 
 def test_the_selector_feeds_a_pipeline():

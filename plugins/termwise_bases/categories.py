@@ -1,7 +1,10 @@
 """Indicator columns: for a factor, and for the month or weekday of a date."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -43,7 +46,8 @@ class _Indicators(Basis):
     def columns(self, x: Any, state: State) -> Floats:
         labels, shown = self._labels(x), _shown(state)
         column = {state["reference"]: -1} | {level: j for j, level in enumerate(shown)}
-        at = np.array([column.get(level, -2) for level in labels.levels], dtype=int)[labels.codes]
+        levels = _as_trained(labels.levels, state["levels"])
+        at = np.array([column.get(level, -2) for level in levels], dtype=int)[labels.codes]
         if (at == -2).any():
             unseen = [labels.levels[code] for code in np.unique(labels.codes[at == -2])]
             raise TermwiseError(
@@ -116,6 +120,27 @@ def _shown(state: State) -> list[str]:
     return [level for level in state["levels"] if level != state["reference"]]
 
 
+def _as_trained(levels: Sequence[str], trained: Sequence[str]) -> Sequence[str]:
+    """A code or a time that another table spells another way, as 7 for 007, is the same level."""
+    known = set(trained)
+    if known.issuperset(levels):
+        return levels
+    alike = defaultdict(list)
+    for level in trained:
+        alike[_value(level)].append(level)
+    matches = [[level] if level in known else alike[_value(level)] for level in levels]
+    return [m[0] if len(m) == 1 else level for level, m in zip(levels, matches, strict=True)]
+
+
+def _value(level: str) -> object:
+    if level.isdigit():
+        return level.lstrip("0")
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(f"{level}-01" if len(level) == len("2024-01") else level)
+        return moment.replace(tzinfo=None)
+    return level
+
+
 def _expansion(x: Expr, state: State, value: Callable[[str], float | str]) -> Expansion:
     return Expansion(
         [x.equals(value(level)) for level in _shown(state)],
@@ -129,7 +154,7 @@ def _find(reference: str | float, levels: Sequence[str]) -> str:
     spellings = [str(reference)]
     if not isinstance(reference, str | bool) and reference == int(reference):
         spellings += [str(int(reference)), str(float(reference))]
-    for spelling in spellings:
+    for spelling in _as_trained(spellings, levels):
         if spelling in levels:
             return spelling
     raise TermwiseError(f"the reference {reference!r} is not among its levels, {_listed(levels)}.")

@@ -1,6 +1,7 @@
 """A separate polynomial on each interval."""
 
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal
 
 import numpy as np
@@ -52,6 +53,8 @@ class Piecewise(Basis):
             breaks = quantiles(ordered, self.pieces)
         else:
             breaks = np.array(self.breaks, dtype=float)
+        if isinstance(self.breaks, str):
+            breaks = np.array([self._shortened(edge, ordered) for edge in breaks.tolist()])
         # A piece with no rows could not be estimated, so it joins a neighbour.
         used, starts = np.unique(self._piece(ordered, breaks), return_index=True)
         ends = np.append(starts[1:], len(x)) - 1
@@ -63,6 +66,16 @@ class Piecewise(Basis):
             # The first piece is the reference level, unless that would leave no column.
             "reference": constant_in_model and (len(used) > 1 or self.degree > 0),
         }
+
+    def _shortened(self, edge: float, ordered: Floats) -> float:
+        """To the 15 digits that a spreadsheet compares. A row on the break stays on its side."""
+        rounding = 2 * np.spacing(abs(edge))
+        first, last = np.searchsorted(ordered, [edge - rounding, edge + rounding])
+        if first == last:
+            return float(f"{edge:.15g}")
+        right = self.closed == "right"
+        on_it = repr(float(ordered[last - 1 if right else first]))
+        return float(Context(15, ROUND_CEILING if right else ROUND_FLOOR).create_decimal(on_it))
 
     def columns(self, x: Floats, state: State) -> Floats:
         piece = self._piece(x, np.array(state["breaks"], dtype=float))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from termwise.model import Model as Model
     from termwise.model import load as load
     from termwise.selection import Selection as Selection
+    from termwise.tables.files.reading import read as read
     from termwise.tables.sources import parquet as parquet
 
 __version__ = "0.1.0"
@@ -36,6 +37,7 @@ _HOMES = {
     "fit": "api",
     "load": "model",
     "parquet": "tables.sources",
+    "read": "tables.files.reading",
     "register": "core.plugins.registry",
     "select": "api",
     "stability": "api",

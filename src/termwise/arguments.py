@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import wraps
 from itertools import count
@@ -14,16 +14,18 @@ from termwise.contracts import Family
 from termwise.core.design.response import Classes, coded, find_classes, trials_of
 from termwise.core.design.sample import Data
 from termwise.core.design.table import Table, refuse_rounded
-from termwise.core.formula.terms import Formula, read_formula
+from termwise.core.formula.terms import Formula, read_formula, read_terms
 from termwise.core.options import ModelOptions, Options, checked
 from termwise.core.plugins import defaults, registry
 from termwise.core.search.request import Request
 from termwise.core.syntax import quote
 from termwise.errors import TermwiseError, unknown, warn
-from termwise.tables.frames import column_names, read, refuse_reordered
+from termwise.tables.frames import column_names, read, refuse_reordered, stored_index
+from termwise.tables.row_labels import row_labels
 from termwise.tables.rows import by_row, response_name
 from termwise.tables.sources import stored_if_lazy
-from termwise.tables.text import as_factors
+from termwise.tables.suspects import suspect_notes
+from termwise.tables.text import as_factors, with_codes_as_numbers, without
 from termwise.tables.weights import meaning_of
 
 P = ParamSpec("P")
@@ -93,7 +95,11 @@ def prepare(given: ModelArguments) -> Request:
     trend = named.get("order") if searching else None  # a search is offered it through the dot
     formula = read_formula(text, names, set(reserved) - {trend})
     table = read(data, dict.fromkeys([*formula.response.variables, *formula.predictors, *reserved]))
-    formula, notes = as_factors(formula, table)
+    numeric = [name for option, name in named.items() if option != "groups"] + trials_of(family)
+    table = with_codes_as_numbers(formula, table, numeric)
+    labels = row_labels(formula, table, stored_index(data), [*reserved, *_kept(options, names)])
+    formula, notes = as_factors(without(formula, labels), table)
+    notes = [*labels.values(), *notes, *suspect_notes(formula, table)]
     for note in notes:
         warn(note)
     classes = find_classes(family, formula.response, table)
@@ -118,6 +124,13 @@ def prepare(given: ModelArguments) -> Request:
     )
 
 
+def _kept(options: Options, names: list[str]) -> Iterator[str]:
+    """The columns that `keep=` names."""
+    for text in [options.keep] if isinstance(options.keep, str) else options.keep:
+        parts = (part for slots in read_terms(text, names) for slot in slots for part in slot)
+        yield from (name for part in parts for name in part.variables)
+
+
 def _formula_and_table(formula: Any, data: Any, per_row: dict[str, Any]) -> tuple[str, Any]:
     if data is None or isinstance(data, str | os.PathLike):
         raise TermwiseError("Give a formula and then a table, or the predictors and then y.")
@@ -134,7 +147,9 @@ def _formula_and_table(formula: Any, data: Any, per_row: dict[str, Any]) -> tupl
     name = response_name(y, table.columns) or "y"
     while name in table.columns:
         name += "_"
-    return f"{quote(name)} ~ .", table.with_columns({name: by_row(x, y, "y", table.n)})
+    table = table.with_columns({name: by_row(x, y, "y", table.n)})
+    table.index = stored_index(x)
+    return f"{quote(name)} ~ .", table
 
 
 def _rows(table: Table, per_row: dict[str, Any]) -> Data:

@@ -17,6 +17,7 @@ try:
 except ImportError as error:
     raise ImportError("termwise.sklearn needs: pip install scikit-learn") from error
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import (
     check_array,
@@ -33,7 +34,7 @@ from termwise.core.formula.terms import read_formula
 from termwise.core.plugins import registry
 from termwise.core.syntax import Name, parse_formula, quote
 from termwise.errors import TermwiseError, listing
-from termwise.tables.frames import read
+from termwise.tables.frames import read, stored_index
 from termwise.tables.rows import response_name
 from termwise.tables.series import read_column
 
@@ -74,6 +75,7 @@ class _Termwise(BaseEstimator, Options):  # type: ignore[misc]
         weights = _weights(sample_weight, table.n)
         y = self._response(y, weights)
         table = table.with_columns({response: y})
+        table.index = stored_index(X)
         self._refuse_missing(table, read_formula(formula, table.names).predictors)
 
         by_row = {"groups": groups, "order": order}
@@ -104,7 +106,7 @@ class _Termwise(BaseEstimator, Options):  # type: ignore[misc]
     def _table(self, X: Any, reset: bool) -> Table:
         """X under the names that it had in `fit`. Only a data frame may hold text or dates."""
         if nw.dependencies.is_into_dataframe(X):
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            self._check_columns(X, reset)
         else:
             finite = "allow-nan" if self.missing == "indicator" else True
             least = 2 if reset else 1
@@ -118,6 +120,23 @@ class _Termwise(BaseEstimator, Options):  # type: ignore[misc]
         zones = {new: table.zones[old] for old, new in pairs if old in table.zones}
         columns = dict(zip(self._names(), table.columns.values(), strict=True))
         return Table(columns, table.n, table.matrix, zones)
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        """Before 1.9, scikit-learn finds no column names in some frames, so they are kept here."""
+        if nw.dependencies.is_pandas_dataframe(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return
+        names = column_names(X)
+        fitted = getattr(self, "feature_names_in_", None)
+        if reset:
+            self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+        elif fitted is None:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        elif names != list(fitted):
+            raise TermwiseError(
+                f"The feature names should match those that were passed during fit. X has "
+                f"{listing(names)}; give {listing(fitted)}, in that order."
+            )
 
     def _formula(self, names: list[str]) -> tuple[str, str]:
         """The whole formula, and the name that it gives to y."""
@@ -229,6 +248,23 @@ class TermwiseSelector(SelectorMixin, _Termwise):  # type: ignore[misc]
 
     For two classes, pass `family="binomial"`.
     """
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns. Those of a frame are picked first, so the rest may be of any type."""
+        if not nw.dependencies.is_into_dataframe(X):
+            return super().transform(X)
+        chosen = self.get_support(indices=True).tolist()
+        self._check_columns(X, reset=False)
+        frame = nw.from_native(X, eager_only=True)
+        if not chosen:
+            return np.empty((len(frame), 0))
+        kept = frame[:, chosen]
+        if _get_output_config("transform", self)["dense"] != "default":
+            return kept.to_native()
+        columns = [column.to_numpy() for column in kept.iter_columns()]
+        if all(column.dtype.kind in "biuf" for column in columns):
+            return np.column_stack(columns)
+        return np.array(kept.rows(), dtype=object)
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from functools import partial
 
 import duckdb
 import ironcalc
@@ -12,6 +13,7 @@ from attrs import frozen
 from matplotlib.mathtext import MathTextParser
 
 import termwise as tw
+from postgres import postgres
 from termwise.contracts import Basis, expr
 from termwise.output.export import export
 from written_models import MODELS, model, new_rows, rows
@@ -70,7 +72,38 @@ def in_sheet(fit, table, header=None, **options):
     return np.array(found)
 
 
-everywhere = pytest.mark.parametrize("run", [in_python, in_duckdb, in_sqlite, in_sheet])
+TYPES = {"f": "float8", "i": "bigint", "b": "boolean", "M": "timestamp"}
+
+
+def in_postgres(database, to, fit, table, **options):
+    formula = export(fit.fitted, to, **options)
+    kinds = [TYPES.get(np.asarray(table[name].dropna()).dtype.kind, "text") for name in table]
+    columns = [name.replace('"', '""') for name in table]
+    header = ", ".join(f'"{name}" {kind}' for name, kind in zip(columns, kinds, strict=True))
+    with database.transaction(force_rollback=True), database.cursor() as cursor:
+        cursor.execute(f"CREATE TEMPORARY TABLE cases ({header})")
+        with cursor.copy("COPY cases FROM STDIN") as copy:
+            for row in table.to_dict("split")["data"]:
+                copy.write_row([None if pd.isna(value) else value for value in row])
+        return np.array(cursor.execute(f"SELECT {formula} FROM cases").fetchall(), float)[:, 0]
+
+
+@pytest.fixture(scope="module")
+def server():
+    with postgres() as database:
+        yield database
+
+
+@pytest.fixture
+def run(request):
+    if callable(request.param):
+        return request.param
+    return partial(in_postgres, request.getfixturevalue("server"), request.param)
+
+
+everywhere = pytest.mark.parametrize(
+    "run", [in_python, in_duckdb, in_sqlite, in_sheet, "sql", "postgresql"], indirect=True
+)
 
 
 @everywhere
@@ -202,10 +235,42 @@ def test_extreme_odds_do_not_overflow(run):
 
 
 @everywhere
+def test_a_mean_that_underflows_is_zero(run):
+    fit, table = tw.fit("visits ~ x", rows(), family="poisson"), new_rows()[:1].assign(x=-1e5)
+    assert run(fit, table) == [0]
+
+
+@everywhere
+@pytest.mark.parametrize("values", [[True, False], [4.0, -6.0, 0.5], [1, 0]])
+@pytest.mark.parametrize("term", ["category", "factor(plain)", "plain * x"])
+def test_booleans_and_numbers_as_categories(run, values, term):
+    table = rows(12)[["x", "y"]].assign(plain=np.resize(values, 12))
+    table["category"] = table["plain"]
+    fit = tw.fit(f"y ~ {term}", table.astype({"category": "category"}))
+    np.testing.assert_allclose(run(fit, table), fit.predict(table))
+
+
+@pytest.mark.parametrize("run", [in_sqlite, in_sheet])
+@pytest.mark.parametrize("text", ["?", "-", "1 or 2"])
+def test_stray_text_is_not_read_as_false(run, text):
+    assert np.isnan(run(tw.fit("y ~ flag", rows()), new_rows().assign(flag=text))).all()
+
+
+@everywhere
+@pytest.mark.parametrize(("closed", "means"), [("left", [3, 10, 17.5]), ("right", [3.5, 11, 18])])
+@pytest.mark.parametrize("unit", [10, 3])
+def test_a_row_on_a_break_is_in_its_piece(run, closed, means, unit):
+    table = pd.DataFrame({"x": np.arange(22) / unit, "y": np.arange(22.0)})
+    fit = tw.fit(f"y ~ piecewise(x, 3, closed='{closed}')", table)
+    np.testing.assert_allclose(np.unique(fit.predict(table)), means)
+    np.testing.assert_allclose(run(fit, table), fit.predict(table))
+
+
+@everywhere
 def test_probit(run):
     fit, table = tw.fit("ill ~ x", rows(), family='binomial(link="probit")'), new_rows()
     np.testing.assert_allclose(run(fit, table, scale="link"), fit.predict(table, scale="link"))
-    if run in (in_duckdb, in_sqlite):
+    if run not in (in_python, in_sheet):
         with pytest.raises(tw.TermwiseError, match='scale="link"'):
             run(fit, table)
     else:

@@ -11,18 +11,18 @@ from dataclasses import fields
 from cyclopts import CycloptsError
 
 from termwise.cli.commands import app
-from termwise.cli.options import Modelling, Searching
+from termwise.cli.options import Modelling, Reading, Searching
 from termwise.errors import TermwiseError, TermwiseWarning
 from termwise.output.grid import cell
 
 REFUSED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
-_FLAGS = [field.name for group in (Modelling, Searching) for field in fields(group)]
+_FLAGS = [field.name for group in (Modelling, Searching, Reading) for field in fields(group)]
 _FLAGS += ["n_best", "holdout", "errors", "level", "folds"]  # those of single commands
 # An option of the API in a message, unless it is within a call or within the user's quoted text.
 _KEYWORD = re.compile(
     rf"""'[^']*'|\w\([^()]*\)|(?<![\w-])(?P<name>{"|".join(_FLAGS)})"""
-    r"""=(?:"(?P<value>\w+)"|(?=[\s,]|$))"""
+    r"""=(?:"(?P<value>[^"]+)"|(?P<literal>\d[\d.]*\b|'[^']*')|(?=[\s,.]|$))"""
 )
 
 
@@ -64,10 +64,16 @@ def _reason(error: Exception) -> str:
 
 
 def _say(kind: str, message: str) -> None:
-    print(f"termwise: {kind}: {cell(_KEYWORD.sub(_as_flag, message))}", file=sys.stderr)
+    print(f"termwise: {kind}: {cell(with_flags(message))}", file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
+    """A message that names Python's options, with the command line's in their place."""
+    return _KEYWORD.sub(_as_flag, message)
 
 
 def _as_flag(match: re.Match[str]) -> str:
     if not match["name"]:
         return match[0]
-    return f"--{match['name'].replace('_', '-')} {match['value'] or ''}".rstrip()
+    value = match["value"] or match["literal"] or ""
+    return f"--{match['name'].replace('_', '-')} {value}".rstrip()

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from termwise.tables.files import options as files
+
 
 def _group(title: str, place: int) -> Parameter:
     return Parameter(name="*", group=Group(title, sort_key=place))
@@ -90,30 +92,11 @@ class Showing:
 class Keeping:
     save: Path | None = None
     """Save the model, for termwise predict."""
-    export: Literal["latex", "python", "sql", "sqlite", "spreadsheet"] | None = None
+    export: Literal["latex", "python", "sql", "sqlite", "postgresql", "spreadsheet"] | None = None
     """Print the equation in this form, and nothing else."""
 
 
 @_group("Reading the file", 4)
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    format: Literal["csv", "excel", "parquet"] | None = None
-    """By default, what the file's name says. csv includes TSV."""
-    encoding: str = "utf-8"
-    """Of a text file, such as cp1252 or utf-16."""
-    delimiter: str | None = None
-    """The character between cells, or tab."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark, where the numbers leave it in doubt."""
-    date_format: str | None = None
-    """Such as %d/%m/%Y, where the dates leave it in doubt."""
+class Reading(files.Reading):
     na: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
-    """A mark for a missing value, such as '?'. Repeat it for more."""
-    text: tuple[str, ...] = ()
-    """A column of categories, whatever it looks like. Repeat it for more."""
-    sheet: str | None = None
-    """The name of a workbook's sheet."""
-    skip: int | None = None
-    """How many rows stand above the header, not counting empty ones."""
-    skip_last: int | None = None
-    """How many rows of totals or notes end the file, not counting empty ones."""

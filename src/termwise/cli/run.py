@@ -11,8 +11,6 @@ from typing import Any
 
 import termwise as tw
 from termwise.cli import records
-from termwise.cli.columns import FileColumns
-from termwise.cli.files import open_sheet
 from termwise.cli.options import Keeping, Modelling, Reading, Searching, Showing
 from termwise.cli.writing import as_csv, as_json, check_outputs
 from termwise.core.design.table import Table
@@ -23,6 +21,8 @@ from termwise.output.export import export
 from termwise.output.files import write_whole
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import entry_row
+from termwise.tables.files.columns import FileColumns
+from termwise.tables.files.opening import open_sheet
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from termwise.cli.cells import NUMBER
-from termwise.cli.columns import FileColumns
-from termwise.cli.files import source_path
 from termwise.contracts import Floats
 from termwise.errors import TermwiseError
+from termwise.tables.files.cells import NUMBER
+from termwise.tables.files.columns import FileColumns
+from termwise.tables.files.opening import source_path
 
 
 def check_outputs(inputs: list[str], **outputs: Path | None) -> None:

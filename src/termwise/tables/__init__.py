@@ -1,1 +1,1 @@
-"""Reads data frames, arrays, Parquet files and Dask frames."""
+"""Reads data frames, arrays, files, Parquet data sets and Dask frames."""

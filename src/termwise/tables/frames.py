@@ -12,8 +12,8 @@ import numpy as np
 from termwise.contracts import Floats
 from termwise.core.design.table import Table
 from termwise.errors import TermwiseError, listing, unknown
-from termwise.tables.series import read_column
-from termwise.tables.zones import zone_of
+from termwise.tables.labels import recoded
+from termwise.tables.series import read_zoned
 
 Zones = Mapping[str, str] | None
 
@@ -44,10 +44,10 @@ def _own_names(data: Any) -> list[str] | None:
         names = data.columns.tolist()
     elif isinstance(data, np.ndarray) and data.dtype.names:
         names = list(data.dtype.names)
-    elif nw.dependencies.is_pyarrow_table(data):
+    elif _is_arrow(data):
         names = data.column_names
     elif (frame := _frame(data)) is not None:
-        names = frame.columns
+        names = frame.columns if isinstance(frame, nw.DataFrame) else frame.collect_schema().names()
     else:
         return None
     names = [str(name) for name in names]
@@ -79,12 +79,25 @@ def read(data: Any, names: Collection[str] | None = None, zones: Zones = None) -
         return _gather(columns, n, zones)
     if nw.dependencies.is_pandas_dataframe(data):
         return _from_pandas(data, names, position, zones)
-    if (frame := _frame(data)) is not None:
+    if _is_arrow(data):
+        return _from_arrow(data, names, zones)
+    if isinstance(frame := _frame(data), nw.LazyFrame):
+        return _from_query(frame, names, zones)
+    if frame is not None:
         return _from_frame(frame, names, position, zones)
     array = _array(data)
     if array.dtype.kind in "biuf":
         return _from_matrix(array, names, position)
     return _gather({name: array[:, position[name]] for name in names}, len(array), zones)
+
+
+def stored_index(data: Any) -> Collection[str]:
+    """The columns that hold what was the index of a pandas frame."""
+    if _is_arrow(data):
+        from termwise.tables.arrow import index_columns
+
+        return index_columns(data.schema)
+    return data.index if isinstance(data, Table) else ()
 
 
 def refuse_reordered(given: Mapping[str, Any]) -> None:
@@ -118,11 +131,16 @@ def _keys(records: list[Any]) -> list[Any]:
     return list(dict.fromkeys(key for row in records for key in row))
 
 
-def _frame(data: Any) -> nw.DataFrame[Any] | None:
+def _is_arrow(data: Any) -> bool:
+    pyarrow = sys.modules.get("pyarrow")
+    return pyarrow is not None and isinstance(data, pyarrow.Table | pyarrow.RecordBatch)
+
+
+def _frame(data: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any] | None:
     if isinstance(data, np.ndarray):
         return None
-    frame = nw.from_native(data, eager_only=True, pass_through=True)
-    return frame if isinstance(frame, nw.DataFrame) else None
+    frame = nw.from_native(data, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
 
 
 def _array(data: Any) -> Any:
@@ -158,9 +176,37 @@ def _from_frame(
 ) -> Table:
     types = frame.schema if len(names) > MANY else {}
     bulk = _many([n for n in names if types and (types[n].is_float() or types[n].is_integer())])
-    rest = {name: frame.get_column(name) for name in names if name not in bulk}
+    rest = {name: frame.get_column(name).to_native() for name in names if name not in bulk}
     array = frame[:, [position[name] for name in bulk]].to_numpy() if bulk else None
     return _joined(names, _gather(rest, len(frame), zones), bulk, array)
+
+
+def _from_arrow(data: Any, names: Collection[str], zones: Zones) -> Table:
+    import pyarrow as pa
+
+    from termwise.tables.arrow import is_number, restored
+
+    table = pa.table(data)
+    special = restored(table, names)
+    types = dict(zip(table.column_names, table.schema.types, strict=True))
+    bulk = _many([name for name in names if is_number(types[name]) and name not in special])
+    rest = {name: special.get(name, table[name]) for name in names if name not in bulk}
+    array = np.empty((len(table), len(bulk)), order="F")
+    for name, j in bulk.items():
+        array[:, j] = table[name].to_numpy()
+    return _joined(names, _gather(rest, len(table), zones), bulk, array)
+
+
+def _from_query(query: nw.LazyFrame[Any], names: Collection[str], zones: Zones) -> Table:
+    """A lazy frame, such as a DuckDB relation, is run once for these columns."""
+    schema = query.collect_schema()
+    table = read(
+        query.select(list(names) or schema.names()[:1]).collect().to_native(), names, zones
+    )
+    enums = {name: kind for name in names if isinstance(kind := schema[name], nw.Enum)}
+    return table.with_columns(
+        {name: recoded(table.labels(name), kind.categories) for name, kind in enums.items()}
+    )
 
 
 def _many(numeric: list[str]) -> dict[str, int]:
@@ -180,10 +226,12 @@ def _floats(array: Any) -> Floats:
 
 
 def _gather(given: Mapping[str, Any], n: int | None, zones: Zones) -> Table:
-    own = {name: zone for name, values in given.items() if (zone := zone_of(values))}
-    clocks = {name: (zones or {}).get(name, zone) for name, zone in own.items()}
-    columns = {name: read_column(values, name, clocks.get(name)) for name, values in given.items()}
-    for name, column in columns.items():
+    columns, clocks = {}, {}
+    for name, values in given.items():
+        column, clock = read_zoned(values, name, (zones or {}).get(name))
+        columns[name] = column
+        if clock:
+            clocks[name] = clock
         n = len(column) if n is None else n
         if len(column) != n:
             raise TermwiseError(f"Column {name!r} has {len(column)} rows; the others have {n}.")

@@ -2,7 +2,9 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +19,7 @@ from termwise.tables.stored import StoredTable
 T = TypeVar("T")
 
 BATCH_CELLS = 2_000_000
+SUFFIXES = (".parquet", ".parq", ".pq")
 
 
 def parquet(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> Table:
@@ -26,10 +29,10 @@ def parquet(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) ->
     """
     paths: list[Path] = []
     for given in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
-        if given.is_dir():
-            found = sorted(given.rglob("*.parquet"))
-        else:
-            found = [given] if given.exists() else sorted(map(Path, glob.glob(str(given))))
+        matches = [given] if given.exists() else _matches(given)
+        found = sorted(
+            {file.absolute() for match in matches for file in _files(match)}, key=_natural
+        )
         if not found:
             raise TermwiseError(f"There is no Parquet file at {given}.")
         paths += [path.resolve() for path in found]
@@ -38,23 +41,51 @@ def parquet(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) ->
     return StoredTable(ParquetFiles(paths))
 
 
+def _matches(pattern: Path) -> list[Path]:
+    """As in a data set, a wildcard matches no name that starts with an underscore or a dot."""
+    matches = map(Path, glob.glob(str(pattern), recursive=True))
+    asked = [part for part in pattern.parts if part.startswith("_")]
+
+    def is_hidden(part: str) -> bool:
+        return part.startswith("_") and not any(part == own or fnmatch(part, own) for own in asked)
+
+    return [match for match in matches if not any(map(is_hidden, match.parts))]
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    import pyarrow as pa
+    import pyarrow.dataset as ds
+
+    # With a schema, no file is opened yet.
+    files = list(map(Path, ds.dataset(path.absolute(), schema=pa.schema([])).files))
+    # Hive's parts have no suffix, and a folder may hold other files too.
+    return [file for file in files if file.suffix in SUFFIXES] or [f for f in files if not f.suffix]
+
+
+def _natural(path: Path) -> list[Any]:
+    """part.2 comes before part.10, as the rows were written."""
+    pieces = re.split(r"([0-9]+)", str(path))
+    return [(int(piece), piece) if j % 2 else piece for j, piece in enumerate(pieces)]
+
+
 def stored_if_lazy(data: Any) -> Any:
     return StoredTable(DaskFrame(data)) if nw.dependencies.is_dask_dataframe(data) else data
 
 
 class ParquetFiles:
     def __init__(self, paths: Sequence[Path]) -> None:
+        from termwise.tables.arrow import index_columns
+
         self.paths = paths
         with _open(paths[0]) as file:
             schema = file.schema_arrow
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
-        self.names = [name for name in schema.names if name not in index]
+        self.names, self.index = schema.names, index_columns(schema)
 
     def scan(
         self, task_for: TaskFor[T], names: list[str], zones: Zones, stop: int | None = None
     ) -> Iterator[T]:
-        import pyarrow as pa
-
         start, size = 0, min(max(BATCH_CELLS // max(len(names), 1), 8192), 2**18)
         for path in self.paths:
             with _open(path) as file:
@@ -62,17 +93,15 @@ class ParquetFiles:
                     raise TermwiseError(f"{path} has no column {min(absent)!r}.")
                 for batch in file.iter_batches(size, columns=names or self.names[:1]):
                     task = task_for(slice(start, start + len(batch)))
-                    yield task(read(pa.table(batch), names, zones))
+                    yield task(read(batch, names, zones))
                     start += len(batch)
                     if stop is not None and start >= stop:
                         return
 
 
 def _open(path: Path) -> Any:
-    try:
-        import pyarrow.parquet as pq
-    except ImportError:
-        raise TermwiseError("Parquet files need pyarrow: install the parquet extra.") from None
+    import pyarrow.parquet as pq
+
     try:
         return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False)
     except (OSError, ValueError) as error:
@@ -81,6 +110,8 @@ def _open(path: Path) -> Any:
 
 class DaskFrame:
     """Each task runs where its partition is, on Dask's current scheduler or client."""
+
+    index = ()
 
     def __init__(self, frame: Any) -> None:
         self.names = [str(name) for name in frame.columns]

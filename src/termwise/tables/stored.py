@@ -9,11 +9,13 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from termwise.contracts import Bools, Kind, Labels
 from termwise.core.design.table import Column, Table, TaskFor, needs_memory
 from termwise.errors import TermwiseError, unknown
 from termwise.tables.frames import Zones
+from termwise.tables.labels import joined
 
 T = TypeVar("T")
 
@@ -21,6 +23,8 @@ T = TypeVar("T")
 class Source(Protocol):
     @property
     def names(self) -> list[str]: ...
+    @property
+    def index(self) -> Collection[str]: ...
 
     def scan(
         self, task_for: TaskFor[T], names: list[str], zones: Zones, stop: int | None = None
@@ -49,6 +53,7 @@ class StoredTable(Table):
         clocks: Zones = None,
     ) -> None:
         self.source, self.kept, self.clocks = source, kept, clocks
+        self.index = source.index
         self.columns = _Columns(self, source.names if names is None else names)
 
     @cached_property
@@ -179,19 +184,17 @@ def _on_kept(task: Callable[[Table], T], kept: Bools | None, part: Table) -> T:
     return task(part if kept is None else part.take(kept))
 
 
+def _typed(piece: Column, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A part that has no value at all may have been given another type."""
+    if isinstance(piece, np.ndarray) and piece.dtype == dtype:
+        return piece
+    return np.full(len(piece), None, dtype)
+
+
 def _join(pieces: list[Column], kind: Kind) -> Column:
     """One column from its parts, each of which has its own levels."""
     if kind != "labels":
-        dtype = "datetime64[us]" if kind == "date" else "float64"
-        return np.concatenate([np.asarray(piece, dtype=dtype) for piece in pieces])
-    text = [piece for piece in pieces if isinstance(piece, Labels)]
-    orders = {piece.levels for piece in text}
-    levels = orders.pop() if len(orders) == 1 else tuple(sorted(set().union(*orders)))
-    code = {level: j for j, level in enumerate(levels)}
-    codes = [
-        np.array([*map(code.get, piece.levels), -1], dtype=np.int32)[piece.codes]
-        if isinstance(piece, Labels)
-        else np.full(len(piece), -1, dtype=np.int32)
-        for piece in pieces
-    ]
-    return (type(text[0]) if text else Labels)(np.concatenate(codes), levels)
+        dtype = np.dtype("datetime64[us]" if kind == "date" else "float64")
+        return np.concatenate([_typed(piece, dtype) for piece in pieces])
+    absent = partial(np.full, fill_value=-1, dtype=np.int32)
+    return joined([p if isinstance(p, Labels) else Labels(absent(len(p)), ()) for p in pieces])

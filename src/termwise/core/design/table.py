@@ -32,6 +32,8 @@ class Table:
     """
 
     in_memory = True
+    index: Collection[str] = ()
+    """The columns that hold what was the index of a pandas frame."""
 
     def __init__(
         self,
@@ -101,6 +103,8 @@ class Table:
     def numbers(self, name: str, kind: Kind = "number") -> Floats:
         """A column that must be of the given kind, as floats. Dates are days since 1970."""
         column = self[name]
+        if isinstance(column, Labels) and kind != "date" and are_padded(column.levels):
+            return np.array([*map(float, column.levels), np.nan])[column.codes]
         if isinstance(column, Labels):
             words = non_numbers(column) or used_levels(column)
             wanted = "dates" if kind == "date" else "numbers"
@@ -195,6 +199,12 @@ def level_name(value: object) -> str:
     if isinstance(value, int | float) and float(value).is_integer() and abs(value) < 1e16:
         return str(int(value))
     return str(value)
+
+
+def are_padded(texts: Collection[str]) -> bool:
+    """Whether these are digits with some leading zeros: codes, unless numbers are asked for."""
+    digits = all(text.isascii() and text.isdigit() for text in texts)
+    return digits and any(len(text) > 1 and text[0] == "0" for text in texts)
 
 
 def used_levels(column: Labels) -> list[str]:

@@ -10,9 +10,9 @@ from termwise.output.equation.tree import build
 from termwise.output.export.latex import latex
 from termwise.output.export.python import python
 from termwise.output.export.spreadsheet import spreadsheet
-from termwise.output.export.sql import SQL, SQLite, sql
+from termwise.output.export.sql import dialect, sql
 
-TARGETS = ("latex", "python", "sql", "sqlite", "spreadsheet")
+TARGETS = ("latex", "python", "sql", "sqlite", "postgresql", "spreadsheet")
 
 
 def export(
@@ -62,4 +62,4 @@ def export(
     if to == "spreadsheet":
         header = fitted.variables if columns is None else list(columns)
         return spreadsheet(tree, mean, header, read_as or {})
-    return sql(tree, mean, SQLite() if to == "sqlite" else SQL())
+    return sql(tree, mean, dialect(to, tree, fitted.ranges))

@@ -36,10 +36,12 @@ def _label(value):
 """,
     "date": '''
 def _date(value):
-    """Days since 1970-01-01, from a date, a datetime or ISO text."""
+    """Days since 1970-01-01, from a date, a datetime, a period or ISO text."""
     if _missing(value):
         return None
-    moment = datetime.datetime.fromisoformat(str(value)).replace(tzinfo=None)
+    text = str(getattr(value, "start_time", value))
+    text += "-01" if len(text) == 7 else ""  # a month
+    moment = datetime.datetime.fromisoformat(text).replace(tzinfo=None)
     return (moment - _EPOCH) / datetime.timedelta(days=1)
 ''',
 }

@@ -18,6 +18,7 @@ from termwise.output.equation.notation import (
     unsigned,
 )
 from termwise.output.equation.tree import Equation
+from termwise.output.export.levels import Spellings
 
 # Excel's limits.
 MAX_FORMULA = 8192
@@ -51,7 +52,8 @@ class Spreadsheet(Notation):
         "present label": ("LEN({0}) > 0", TEST),
     }
 
-    def __init__(self, header: Sequence[str]) -> None:
+    def __init__(self, tree: Equation, header: Sequence[str]) -> None:
+        self.spellings = Spellings(tree, {"0": "FALSE", "1": "TRUE"})
         self.header = list(header)
 
     def column(self, name: str) -> str:
@@ -74,18 +76,22 @@ class Spreadsheet(Notation):
         return plain(value, digits).upper(), ATOM
 
     def spell(self, expr: Expr) -> tuple[str, int]:
-        if expr.op == "among":
-            return _joined("OR", [self.test(expr.args[0].equals(a)) for a in expr.args[1:]]), TEST
-        if expr.op == "=" and expr.args[1].op == "text":
-            cell, level = map(self.write, expr.args)
-            return f"EXACT({cell},{level})", TEST  # = would ignore case
-        return super().spell(expr)
+        expr = self.spellings.widened(expr)
+        if expr.op not in ("=", "among"):
+            return super().spell(expr)
+        tests = [self._equality(expr.args[0], level) for level in expr.args[1:]]
+        return _joined("OR", tests) if expr.op == "among" else tests[0], TEST
+
+    def _equality(self, cell: Expr, level: Expr) -> str:
+        if level.op == "text":
+            return f"EXACT({self.write(cell)},{self.write(level)})"  # = would ignore case
+        return super().spell(cell.equals(level))[0]
 
 
 def spreadsheet(
     tree: Equation, mean: Expr, header: Sequence[str], read_as: Mapping[str, str]
 ) -> str:
-    notation = Spreadsheet([read_as.get(own, own) for own in header])
+    notation = Spreadsheet(tree, [read_as.get(own, own) for own in header])
     spelt = dict(zip(notation.header, header, strict=True))
     names = [str(leaf.value) for leaf in tree.inputs]
     # Checking the header tells the reader which column is which, and catches a wrong order.

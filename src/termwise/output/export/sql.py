@@ -1,6 +1,6 @@
 """One SQL expression, for the list after SELECT. It is NULL where there is no prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 from termwise.contracts.expr import Expr, apply
@@ -20,11 +20,13 @@ from termwise.output.equation.notation import (
     unsigned,
 )
 from termwise.output.equation.tree import Equation
+from termwise.output.export.levels import Spellings, levels_of
 
 GROUP = 100
 """Longer chains are bracketed in groups, since databases limit the depth of an expression."""
 
 DAY = "DATE '1970-01-01' + CAST(FLOOR({0}) AS INTEGER)"
+TEXT = "CAST({0} AS VARCHAR)"
 
 
 class SQL(Notation):
@@ -32,9 +34,9 @@ class SQL(Notation):
 
     forms: ClassVar[Mapping[str, Form]] = {
         **COMMON,
-        **functions("{NAME}({x})", "exp", "sqrt", "sin", "cos", "abs", "floor"),
+        **functions("{NAME}({x})", "sqrt", "sin", "cos", "abs", "floor"),
         "variable": ("CAST({0} AS DOUBLE PRECISION)", ATOM),  # integers overflow, and divide whole
-        "label": ("CAST({0} AS VARCHAR)", ATOM),
+        "label": (TEXT, ATOM),
         "date": (
             "(CAST(EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMP)) AS DOUBLE PRECISION)/86400)",
             ATOM,
@@ -43,7 +45,13 @@ class SQL(Notation):
         "weekday": (f"EXTRACT(ISODOW FROM {DAY})", ATOM),
         "^": ("POWER({0}, {1})", ATOM),
         "log": ("LN({0})", ATOM),
-        "logistic": ("1/(1 + EXP(CASE WHEN {0} < -700 THEN 700 ELSE -{0} END))", PRODUCT, ATOM),
+        # In PostgreSQL, an EXP that underflows is an error.
+        "exp": ("CASE WHEN {0} < -700 THEN 0e0 ELSE EXP({0}) END", ATOM),
+        "logistic": (
+            "1/(1 + EXP(CASE WHEN {0} < -700 THEN 700 WHEN {0} > 700 THEN -700 ELSE -{0} END))",
+            PRODUCT,
+            ATOM,
+        ),
         "pi": ("PI()", ATOM),
         "max": ("CASE WHEN {0} > {1} THEN {0} ELSE {1} END", ATOM),
         "min": ("CASE WHEN {0} < {1} THEN {0} ELSE {1} END", ATOM),
@@ -61,7 +69,29 @@ class SQL(Notation):
             "CAST({0} AS DOUBLE PRECISION) = {0} AND CAST({0} AS DOUBLE PRECISION)*0 = 0",
             AND,
         ),
+        # PostgreSQL casts no boolean to a number, so a column that may be one goes through text.
+        "flag": (
+            f"CAST(CASE {TEXT} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {TEXT} END"
+            " AS DOUBLE PRECISION)",
+            ATOM,
+        ),
+        "present flag": (
+            f"({TEXT} IN ('true', 'false') OR RTRIM({TEXT}, '0123456789') <> {TEXT}"
+            f" AND RTRIM({TEXT}, '0123456789.e+-') = '')",
+            TEST,
+        ),
     }
+
+    def __init__(self, tree: Equation, flags: Collection[object]) -> None:
+        """`flags` names the variables that may be stored as booleans."""
+        self.flags = flags
+        self.spellings = Spellings(tree, {"0": "false", "1": "true"}, whole="{}.0")
+
+    def spell(self, expr: Expr) -> tuple[str, int]:
+        leaf = expr.args[0] if expr.op == "present" else expr
+        if leaf.op == "variable" and leaf.value in self.flags:
+            return self.fill("flag" if leaf is expr else "present flag", [self.variable(leaf)])
+        return super().spell(self.spellings.widened(expr))
 
     def variable(self, leaf: Expr) -> str:
         return _quoted(str(leaf.value), '"')
@@ -84,6 +114,16 @@ class SQLite(SQL):
         "weekday": ("((strftime('%w', {0} + 2440587.5) + 6) % 7 + 1)", ATOM, SUM),
         "present date": ("typeof({0}) = 'text' AND julianday({0}) IS NOT NULL", AND),
     }
+
+
+def dialect(to: str, tree: Equation, ranges: Mapping[str, tuple[float, float]]) -> SQL:
+    if to == "sqlite":
+        return SQLite(tree, ())
+    if to == "postgresql":  # its numbers keep every digit as text, so any column may be a flag
+        return SQL(tree, {leaf.value for leaf in tree.inputs})
+    seen = {leaf.value: levels for leaf, levels in levels_of(tree).items()}
+    seen |= {name: set(ends) for name, ends in ranges.items()}
+    return SQL(tree, {name for name, values in seen.items() if values <= {0.0, 1.0}})
 
 
 def sql(tree: Equation, mean: Expr, notation: SQL) -> str:

@@ -13,14 +13,15 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from termwise.cli.options import Reading
-from termwise.cli.sheet import Sheet
 from termwise.contracts import Floats, Labels
-from termwise.core.design.table import Categories, Column
+from termwise.core.design.table import Column, are_padded
 from termwise.errors import TermwiseError, listing, warn
+from termwise.tables.files.options import Reading
+from termwise.tables.files.sheet import Sheet
+from termwise.tables.labels import labels_of
 from termwise.tables.marks import ABSENT
-from termwise.tables.series import read_column
-from termwise.tables.zones import zone_of
+from termwise.tables.series import read_zoned
+from termwise.tables.times import spelt_times
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _SPACERS = "'’ \u00a0\u2009\u202f"
@@ -79,7 +80,6 @@ class Notation:
         text = cache(partial(sheet.text, j))
         as_text = name in self.reading.text
         numeric = not as_text and not (self.reading.date_format and self._starts_as_date(text()))
-        numeric = numeric and not (categorical and _differ_by_zeros(text()))
         if numeric and (numbers := self._plain_numbers(sheet, j)) is not None:
             return numbers
         cells = list(map(str.strip, text()))
@@ -88,21 +88,21 @@ class Notation:
         if not as_text:
             if {cell.lower() for cell in values} <= set(_TRUTH):
                 return _spread(cells, {cell: _TRUTH[cell.lower()] for cell in values}, float)
+            if numeric and are_padded(values):
+                return _among(cells, set(values))
             if numeric and (numbers := self._numbers(name, cells, values, categorical)) is not None:
                 return numbers
             if (dates := self._dates(name, cells, values, categorical)) is not None:
                 return dates
             for mark in (cell for cell in given if cell and cell.lower() in ABSENT):
-                warn(f"{mark!r} is a level of {name!r}. Set --na '{mark}' if it means missing.")
+                warn(f"{mark!r} is a level of {name!r}. Set na={mark!r} if it means missing.")
             if not categorical and 2 * len(given) <= len(cells):  # categories, not names
                 _refuse_twins(name, cells, given)
         levels = set(given) - {""}
-        labels = read_column([cell if cell in levels else None for cell in cells], name)
-        declared = as_text and isinstance(labels, Labels)
-        return Categories(labels.codes, labels.levels) if declared else labels  # type: ignore[union-attr]
+        return labels_of(cells, sorted(levels)) if as_text else _among(cells, levels)
 
     def _starts_as_date(self, cells: list[str]) -> bool:
-        """Whether the first value is spelt just as `--date-format` says, as 20240131 can be."""
+        """Whether the first value is spelt just as `date_format` says, as 20240131 can be."""
         if spelling := self.reading.date_format:
             first = next((cell for cell in map(str.strip, cells) if cell[:1].isdigit()), "")
             dates = _while_valid(partial(_parse, spelling), [first])
@@ -127,7 +127,7 @@ class Notation:
                 return None
             stray = next(value for value in values if value not in found)
             if any(pattern.fullmatch(stray) for pattern in NUMBER.values()):
-                remedy = "Set --decimal if the file has one decimal mark throughout"
+                remedy = "Set decimal= if the file has one decimal mark throughout"
             elif _AMOUNT.fullmatch(stray):
                 if _DATE.fullmatch(stray):
                     return None
@@ -135,20 +135,22 @@ class Notation:
             elif re.search(r"\d\d", stray):
                 remedy = "Mend it"
             else:
-                remedy = f"Mend it, set --na {stray!r} if it means missing"
+                remedy = f"Mend it, set na={stray!r} if it means missing"
             raise _refusal(name, cells, stray, "is not a plain number", remedy)
         if all(map(str.isdigit, values)) and len(set(found.values())) < len(set(map(int, values))):
             return None  # identifiers too long for a float to tell apart
         for value in values if self.doubtful else ():
             if NUMBER[","].fullmatch(value) and any(mark in value for mark in self.doubtful):
                 fault = "may have decimals or thousands"
-                raise _refusal(name, cells, value, fault, "Set --decimal . or --decimal ,")
+                raise _refusal(name, cells, value, fault, 'Set decimal="." or decimal=","')
         return _spread(cells, found, float)
 
     def _dates(
         self, name: str, cells: list[str], values: list[str], categorical: bool
     ) -> NDArray[Any] | None:
         given = self.reading.date_format
+        if not given and (times := spelt_times(values)):
+            return self._spread_times(name, cells, values, times)
         dated = self._starts_as_date(cells) or _mostly(_DATE, cells, values)
         if not dated and not given:
             return None
@@ -158,27 +160,36 @@ class Notation:
             attempts.append(_while_valid(datetime.fromisoformat, values))
         whole = {tuple(dates) for dates in attempts if len(dates) == len(values)}
         if len(whole) == 1:
-            times = list(whole.pop())
-            if zone := zone_of(times):
-                self.zones.setdefault(name, zone)
-            local = np.asarray(read_column(times, name, self.zones.get(name)))
-            return _spread(cells, dict(zip(values, local, strict=True)), "datetime64[us]")
+            return self._spread_times(name, cells, values, list(whole.pop()))
         if not dated or (categorical and not given):
             return None
         if whole:
             value = next(v for v, *ways in zip(values, *whole, strict=True) if len(set(ways)) > 1)
             mark = re.sub(r"\d", "", value)[0]
-            remedy = "Set --date-format %d/%m/%Y or %m/%d/%Y".replace("/", mark)
+            remedy = 'Set date_format="%d/%m/%Y" or %m/%d/%Y'.replace("/", mark)
             raise _refusal(name, cells, value, "may have the day or the month first", remedy)
         value = values[max(map(len, attempts))]
-        remedy = "Set --date-format, such as %d/%m/%y, or --na if that means missing"
+        remedy = "Set date_format=, such as %d/%m/%y, or na= if that means missing"
         raise _refusal(name, cells, value, "is not a date in a known spelling", remedy)
 
+    def _spread_times(
+        self, name: str, cells: list[str], values: list[str], times: list[Any]
+    ) -> NDArray[Any]:
+        asked = self.zones.get(name, self.reading.time_zone)
+        column, clock = read_zoned(times, name, asked)
+        if clock:
+            self.zones[name] = clock
+        if clock and not asked and len({time.utcoffset() for time in times}) > 1:
+            warn(
+                f"The times in {name!r} have several offsets, and were read in UTC. For local "
+                'days and hours, set their zone, such as time_zone="Europe/Paris".'
+            )
+        local = np.asarray(column)
+        return _spread(cells, dict(zip(values, local, strict=True)), local.dtype)
 
-def _differ_by_zeros(cells: list[str]) -> bool:
-    """Whether two codes, such as 1 and 01, would be one number."""
-    codes = {code for code in map(str.strip, set(cells)) if code.isdigit()}
-    return len({code.lstrip("0") for code in codes}) < len(codes)
+
+def _among(cells: list[str], levels: set[str]) -> Labels:
+    return labels_of([cell if cell in levels else None for cell in cells])
 
 
 def _refuse_twins(name: str, cells: list[str], levels: list[str]) -> None:
@@ -224,5 +235,5 @@ def _spread(cells: Sequence[str], found: dict[str, Any], dtype: Any) -> NDArray[
 def _refusal(name: str, cells: list[str], value: str, fault: str, remedy: str) -> TermwiseError:
     return TermwiseError(
         f"Column {name!r} has {listing([value[:60]])} in row {cells.index(value) + 1} below the "
-        f"header, which {fault}. {remedy}, or --text {name!r} if the values are categories."
+        f"header, which {fault}. {remedy}, or text={name!r} if the values are categories."
     )

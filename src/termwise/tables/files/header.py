@@ -6,17 +6,17 @@ from statistics import median_high
 import duckdb
 import numpy as np
 
-from termwise.cli.options import Reading
-from termwise.cli.sheet import Sheet
 from termwise.contracts import Ints
 from termwise.errors import TermwiseError, listing, warn
+from termwise.tables.files.options import Reading
+from termwise.tables.files.sheet import Sheet
 
 HEAD = 50  # rows that are looked at for the header
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 def header_and_rows(
-    database: duckdb.DuckDBPyConnection, width: int, reading: Reading
+    database: duckdb.DuckDBPyConnection, width: int, reading: Reading, delimiter: str | None = None
 ) -> tuple[list[str], Ints]:
     """The names in the header of the table `cells`, and the rows below it that hold data."""
     every = ", ".join(f"c{j}" for j in range(width))
@@ -31,7 +31,7 @@ def header_and_rows(
         return [[cell.strip() for cell in row[1:] if cell is not None] for row in found]
 
     if min(reading.skip or 0, reading.skip_last or 0) < 0:
-        raise TermwiseError("--skip and --skip-last count rows, so they cannot be negative.")
+        raise TermwiseError("skip= and skip_last= count rows, so they cannot be negative.")
     rows = np.flatnonzero(survey["filled"])
     rows = rows[reading.skip or 0 : max(len(rows) - (reading.skip_last or 0), 0)]
     if not len(rows):
@@ -52,6 +52,8 @@ def header_and_rows(
         names.pop()
     ends = cells(rows[[0, -1]])
     first, last = ends[0], ends[-1]
+    if delimiter in (" ", "\t") and len(first) == len(names) + 1 and first[-1]:
+        names.insert(0, "")  # R's write.table gives its row names no header
     length = len(names) + (first[len(names) :] == [""])
     ragged = survey["length"][rows] != length
     sheet = Sheet(database, names, rows)
@@ -61,8 +63,8 @@ def header_and_rows(
         row = cells(rows[k : k + 1])[0]
         raise TermwiseError(
             f"Row {k + 1} below the header has {len(row)} cells ({listing(row, 3)}), and the "
-            f"header has {len(names)} ({listing(names, 3)}). Mend the file, or set --delimiter, "
-            "--skip for rows above the header, or --skip-last for notes at the end."
+            f"header has {len(names)} ({listing(names, 3)}). Mend the file, or set delimiter=, "
+            "skip= for rows above the header, or skip_last= for notes at the end."
         )
     _check_last(sheet, last, reading)
     return names, rows
@@ -78,7 +80,7 @@ def _titles(head: list[list[str]]) -> int:
     count = next(k for k, cells in enumerate(filled) if 2 * cells > usual)
     if count:
         titles = listing((" ".join(filter(None, row))[:60] for row in head[:count]), 3)
-        warn(f"Rows above the header were passed over: {titles}. --skip sets how many.")
+        warn(f"Rows above the header were passed over: {titles}. skip= sets how many.")
     return count
 
 
@@ -86,6 +88,6 @@ def _check_last(sheet: Sheet, last: list[str], reading: Reading) -> None:
     j, word = next(((j, cell) for j, cell in enumerate(last) if cell), (0, ""))
     if reading.skip_last is None and _TOTAL.fullmatch(word) and sheet.text(j).count(word) <= 1:
         raise TermwiseError(
-            f"The last row starts with {word!r}. Set --skip-last 1 if it sums the others, "
-            "or --skip-last 0 if it is data."
+            f"The last row starts with {word!r}. Set skip_last=1 if it sums the others, "
+            "or skip_last=0 if it is data."
         )

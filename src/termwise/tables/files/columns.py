@@ -7,29 +7,28 @@ from functools import cached_property
 
 import numpy as np
 
-from termwise.cli.cells import Notation, decimal_mark
-from termwise.cli.options import Reading
-from termwise.cli.sheet import Sheet
+from termwise.contracts import Labels
 from termwise.core.design.encoders import Encoder
-from termwise.core.design.table import Column, Table, level_name
+from termwise.core.design.table import Categories, Column, Table, level_name
 from termwise.core.formula.parts import Part
 from termwise.core.formula.terms import read_formula
 from termwise.core.syntax import names_in, parse_formula
 from termwise.errors import TermwiseError, unknown, warn
-from termwise.tables.series import read_column
-from termwise.tables.zones import local_clock
+from termwise.tables.files.cells import Notation, decimal_mark
+from termwise.tables.files.options import Reading
+from termwise.tables.files.sheet import Sheet
+from termwise.tables.frames import read, stored_index
+from termwise.tables.labels import labels_of, recoded
+from termwise.tables.row_labels import UNNAMED, warn_of_counter
 
 SAMPLE = 20_000  # cells, about, that are looked at for the decimal mark
-
-_UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")
-_COUNTER = re.compile(r"X|(?i:#|id|index|no\.?|nr\.?|obs|row[ _.]?(id|names?|no|num|number)?)")
-_NUMERIC = re.compile(r"u?(tiny|small|big|huge)int|u?integer|float|double|decimal|boolean")
 
 
 class FileColumns(Mapping[str, Column]):
     def __init__(self, sheet: Sheet, reading: Reading) -> None:
         self.sheet, self.reading = sheet, reading
-        self._at = {name: j for j, name in enumerate(sheet.names) if not _UNNAMED.fullmatch(name)}
+        self._at = {name: j for j, name in enumerate(sheet.names) if not UNNAMED.fullmatch(name)}
+        self._absent = {"", *reading.na}
         self._counts = Counter(sheet.names)
         self._categorical: set[str] = set()
         self._made: dict[str, Column] = {}
@@ -69,23 +68,30 @@ class FileColumns(Mapping[str, Column]):
         return Notation(self.reading, decimal, "" if decimal else ",", self.zones)
 
     def _convert(self, name: str, j: int) -> Column:
-        kind = self.sheet.types[j] if self.sheet.types and name not in self.reading.text else None
-        if kind and _NUMERIC.fullmatch(kind):
-            return np.asarray(self.sheet.fetch(j, "double").filled(np.nan))
-        if kind and kind.startswith(("date", "timestamp")):
-            times = self.sheet.fetch(j, "timestamp").filled(np.datetime64("NaT"))
-            if "time zone" in kind:  # DuckDB gives these in UTC
-                times = local_clock(times, self.zones.setdefault(name, "UTC"))
-            return read_column(times, name)
-        if kind == "interval":
-            return read_column(self.sheet.fetch(j, kind).filled(np.timedelta64("NaT")), name)
-        if kind and not (self.reading.decimal or self.reading.date_format):  # declared as text
-            absent = {"", *self.reading.na}
-            return read_column([None if c in absent else c for c in self.sheet.text(j)], name)
+        if self.sheet.typed is not None and (column := self._typed(name, j)) is not None:
+            return column
         return self.notation.column(name, self.sheet, j, name in self._categorical)
 
+    def _typed(self, name: str, j: int) -> Column | None:
+        """The column as its file declares it. None if an option says how to read its text."""
+        reading, own = self.reading, self.sheet.names[j]
+        zone = self.zones.get(name, reading.time_zone)
+        table = read(self.sheet.typed.select([j]), None, {own: zone} if zone else None)
+        column = table[own]
+        if isinstance(column, Labels):
+            if not isinstance(column, Categories) and (reading.decimal or reading.date_format):
+                return None
+            column = recoded(
+                column, [level for level in column.levels if level not in self._absent]
+            )
+        if name in reading.text and not isinstance(column, Categories):
+            return None
+        if own in table.zones:
+            self.zones[name] = table.zones[own]
+        return column
+
     def _unmarked(self, column: Column) -> Column:
-        """`--na -999` also means -999.0."""
+        """The mark -999 also means -999.0."""
         marks = [float(mark) for mark in self.reading.na if re.fullmatch(r"-?\d+(\.\d*)?", mark)]
         if marks and isinstance(column, np.ndarray) and column.dtype.kind == "f":
             return np.where(np.isin(column, marks), np.nan, column)
@@ -102,13 +108,31 @@ class FileColumns(Mapping[str, Column]):
                 self.read_as[alike[0]] = name
                 warn(f"Column {alike[0]!r} was read as {name!r}.")
             elif name in self.reading.text:
-                raise unknown("column", name, self._at, " in --text")
+                raise unknown("column", name, self._at, " in text=")
         self._at = {self.read_as.get(own, own): j for own, j in self._at.items()}
 
     def _table(self, parts: Iterable[Part], labels: Collection[str] = ()) -> Table:
         """For a model with these parts, and other columns that may hold any `labels`."""
         self._categorical = {*labels, *_as_labels(parts)}
-        return Table(self, len(self.sheet.rows), zones=self.zones)
+        table = Table(self, len(self.sheet.rows), zones=self.zones)
+        table.index = [self.read_as.get(name, name) for name in stored_index(self.sheet.typed)]
+        return table
+
+    def table_of(self, names: Collection[str] | None) -> Table:
+        """These columns, or all but those that stand for an index."""
+        self._expect(names or ())
+        table = self._table(())
+        if names is None:
+            self._warn_of_unnamed()
+            for name in filter(self.__contains__, table.index):
+                warn(f"Column {name!r} is the index of a pandas frame, and was left out.")
+            names = [name for name in self if name not in table.index]
+        return read(table, names)
+
+    def _warn_of_unnamed(self) -> None:
+        for j, name in enumerate(self.sheet.names):
+            if UNNAMED.fullmatch(name) and any(map(str.strip, self.sheet.text(j))):
+                warn(f"Column {j + 1} has no name, like row numbers, and was left out.")
 
     def table_to_predict(self, encoders: Sequence[Encoder]) -> Table:
         """A file may have only those of a model's levels that look like numbers, such as 01."""
@@ -124,37 +148,32 @@ class FileColumns(Mapping[str, Column]):
                 read_as = dict(zip(cells, table.numbers(name).tolist(), strict=True))
                 respelt = (cell for cell, value in read_as.items() if cell != level_name(value))
                 if any(_is_level(cell, name, encoder) for cell in respelt):
-                    absent = {"", *self.reading.na}
-                    self._made[name] = read_column(
-                        [None if c in absent else c for c in cells], name
-                    )
+                    self._made[name] = labels_of([None if c in self._absent else c for c in cells])
         return table
 
     def table_for(self, text: str, reserved: Collection[str], labels: Collection[str]) -> Table:
-        """For a formula, whose dot takes neither row numbers nor the `reserved` columns."""
+        """For a formula, whose dot does not take the `reserved` columns."""
         left, right = map(names_in, parse_formula(text))
         self._expect([*left, *right, *reserved])
         try:
             formula = read_formula(text, list(self), reserved)
         except TermwiseError as error:
-            if not str(error).startswith("Unknown column") or self.sheet.types:
+            if not str(error).startswith("Unknown column") or self.sheet.typed is not None:
                 raise
-            hint = f"If the row that starts with {self.sheet.names[0]!r} is no header, set --skip."
+            hint = f"If the row that starts with {self.sheet.names[0]!r} is no header, set skip=."
             if len(self.sheet.names) == 1:
-                hint = "The file was read as one column: check its quotes, or set --delimiter."
+                hint = (
+                    "The file was read as one column: check its quotes, or set the character "
+                    "between its cells, such as delimiter=' '."
+                )
             raise TermwiseError(f"{error} {hint}") from None
         parts = (part for slots in formula.products for slot in slots for part in slot)
         table = self._table(parts, labels)
         dotted = formula.dotted.intersection(formula.predictors)
-        for j, name in enumerate(self.sheet.names if dotted else ()):
-            if _UNNAMED.fullmatch(name) and any(map(str.strip, self.sheet.text(j))):
-                warn(f"Column {j + 1} has no name, like row numbers, and was left out.")
-            elif name in dotted and _counts_rows(self[name]):
-                if _COUNTER.fullmatch(name):
-                    del self._at[name]
-                    warn(f"Column {name!r} numbers the rows and was left out. Name it to use it.")
-                else:
-                    warn(f"Column {name!r} counts up like row numbers, and '.' takes it in.")
+        if dotted:
+            self._warn_of_unnamed()
+        for name in (name for name in self if name in dotted and name not in table.index):
+            warn_of_counter(name, self[name])
         return table
 
 
@@ -166,13 +185,7 @@ def _as_labels(parts: Iterable[Part]) -> Iterator[str]:
 
 def _is_level(cell: str, name: str, encoder: Encoder) -> bool:
     try:
-        encoder.columns(Table({name: read_column([cell], name)}, 1))
+        encoder.columns(Table({name: labels_of([cell])}, 1))
     except TermwiseError:
         return False
     return True
-
-
-def _counts_rows(column: Column) -> bool:
-    if not isinstance(column, np.ndarray) or column.dtype.kind != "f" or len(column) < 3:
-        return False
-    return column[0] in (0, 1) and np.array_equal(column, column[0] + np.arange(len(column)))

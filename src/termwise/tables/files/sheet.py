@@ -22,8 +22,8 @@ class Sheet:
     """Which rows of `cells` hold data."""
     delimiter: str | None = None
     """None unless the file was text."""
-    types: list[str] | None = None
-    """Where the file declares them."""
+    typed: Any = None
+    """The same cells as an Arrow table, if the file declares their types."""
     _fetched: dict[tuple[str, str], tuple[range, Any]] = field(factory=dict, init=False)
 
     def fetch(self, j: int, sql_type: str, expression: str = "cell") -> Any:
@@ -50,6 +50,7 @@ class Sheet:
         cell = "replace(cell, ',', '.')" if decimal == "," else "cell"
         marks = ["_", "+-", "("] + ["."] * (decimal != ".")  # DuckDB reads 1_0, +-1 and nan(1)
         odd = " or ".join(f"contains(cell, '{mark}')" for mark in marks)
+        odd += " or ltrim(cell) between '00' and '0:'"  # a leading zero may mark a code
         number = f"""case when coalesce(cell, '') in ('', 'NA') then 'nan'::double
             when not ({odd}) then try_cast({cell} as double) end"""
         numbers = self.fetch(j, "varchar", number)

@@ -11,9 +11,10 @@ import pytest
 
 import termwise as tw
 from commands import termwise
-from termwise.cli.columns import FileColumns
-from termwise.cli.files import open_sheet
-from termwise.cli.options import Reading
+from termwise.cli import with_flags
+from termwise.tables.files.columns import FileColumns
+from termwise.tables.files.opening import open_sheet
+from termwise.tables.files.options import Reading
 
 CLEAN = """\
 y,x,day,zone
@@ -48,9 +49,12 @@ def read(tmp_path):
             path = tmp_path / "table.csv"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         reading = Reading(**options)
-        with open_sheet(str(path), reading) as sheet:
-            table = FileColumns(sheet, reading).table_for(formula, [], [])
-            return {name: plain(table[name]) for name in table.names}
+        try:
+            with open_sheet(str(path), reading) as sheet:
+                table = FileColumns(sheet, reading).table_for(formula, [], [])
+                return {name: plain(table[name]) for name in table.names}
+        except tw.TermwiseError as error:
+            raise tw.TermwiseError(with_flags(str(error))) from None
 
     def plain(column):
         if isinstance(column, np.ndarray):
@@ -99,7 +103,6 @@ NOTED = {
     "padded title": ("Sales;;;\n;;;\n" + EUROPEAN, "Sales"),
     "two files joined": (HEADER + "".join(LINES[:2]) + HEADER + "".join(LINES[2:]), "repeat"),
     "index": ("," + HEADER + "".join(f"{3 * k},{s}" for k, s in enumerate(LINES)), "no name"),
-    "id": ("ID," + HEADER + "".join(f"{k + 1},{s}" for k, s in enumerate(LINES)), "numbers the"),
 }
 
 
@@ -187,7 +190,7 @@ def test_labels_stay_labels(read):
 
 def test_na_among_labels_is_a_level_until_told(read):
     text = "y,land,ok\n1,NA,TRUE\n5,ZA,false\n"
-    with pytest.warns(tw.TermwiseWarning, match="--na 'NA'"):
+    with pytest.warns(tw.TermwiseWarning, match="na='NA'"):
         assert read(text) == {"y": [1, 5], "land": ["NA", "ZA"], "ok": [1, 0]}
     assert read(text, na=("NA",))["land"] == [None, "ZA"]
 
@@ -202,9 +205,46 @@ def test_an_empty_cell_of_a_single_column_is_a_missing_value(read):
 
 
 def test_a_counting_column_can_be_used(read):
-    assert "id" in read("y,id\n3,1\n5,2\n4,3\n", "y ~ . + id")
+    text = b"y,x,id\n3,1,1\n5,7,2\n4,2,3\n9,0,4\n"
+    assert termwise("fit", "-", "y ~ .", "--json", stdin=text).json["terms"] == ["x"]
+    assert termwise("fit", "-", "y ~ . + id", "--json", stdin=text).json["terms"] == ["x", "id"]
     with pytest.warns(tw.TermwiseWarning, match="counts up"):
         assert "week" in read("y,week\n3,1\n5,2\n4,3\n")
+
+
+QUOTED = CLEAN.replace("north side", '"north side"')
+SPACED = [line.replace(",,", ",NA,").split(",") for line in QUOTED.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [QUOTED.replace(",", " "), "".join(" ".join(f"{c:>13}" for c in r) + "  \n" for r in SPACED)],
+    ids=["single spaces and an empty cell", "aligned"],
+)
+def test_spaces_between_cells(read, text):
+    assert read(text, delimiter=" ") == TABLE
+
+
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_row_names_as_r_writes_them(read, gap):
+    header, *rows = map(gap.join, SPACED)
+    text = "\n".join([header, *(f'"{k}"{gap}{row}' for k, row in enumerate(rows))])
+    with pytest.warns(tw.TermwiseWarning, match="no name"):
+        assert read(text, delimiter=gap) == TABLE
+
+
+def test_read_gives_a_dict_that_pandas_takes(tmp_path):
+    (path := tmp_path / "a.csv").write_text(EUROPEAN.replace(";;", ";?;"), encoding="utf-8")
+    with pytest.raises(tw.TermwiseError, match=r"set na='\?'"):
+        tw.read(path)
+    assert list(tw.read(path, columns=["zone", "y"])) == ["zone", "y"]
+    found = pd.DataFrame(tw.read(path, na="?"))
+    pd.testing.assert_frame_equal(found, pd.DataFrame(TABLE), check_dtype=False)
+    for options, message in [({"format": "xls"}, "format="), ({"skip": "1"}, "whole number")]:
+        with pytest.raises(tw.TermwiseError, match=message):
+            tw.read(path, **options)
+    with pytest.raises(tw.TermwiseError, match="No such file"):
+        tw.read(tmp_path / "absent.csv")
 
 
 def test_an_unused_column_does_no_harm():
@@ -238,6 +278,11 @@ def test_excel(read, tmp_path):
     with pytest.raises(tw.TermwiseError, match=r"'old', 'new'. Name one with --sheet"):
         read(two)
     assert read(two, sheet="new") == TABLE
+
+
+def test_durations_in_a_workbook_are_days(read, tmp_path):
+    rows = [["y", "x"], *([k, datetime.timedelta(hours=18 * k)] for k in (1, 2, 3))]
+    assert read(workbook(tmp_path / "a.xlsx", data=rows))["x"] == [0.75, 1.5, 2.25]
 
 
 def test_parquet(read, tmp_path):
@@ -293,7 +338,7 @@ def test_what_only_the_reader_takes_for_a_number_is_refused(read, cell):
 
 
 def test_predictions_stay_with_their_rows_across_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("termwise.cli.sheet.BATCH", 2)
+    monkeypatch.setattr("termwise.tables.files.sheet.BATCH", 2)
     model, file = tmp_path / "model.json", tmp_path / "new.csv"
     tw.fit("y ~ x", {"x": [0, 1, 2], "y": [0, 2, 4]}).save(model)
     file.write_text("x,note\n" + "".join(f"{-k},=A{k}\n" + "\n" * (k % 3) for k in range(40)))
