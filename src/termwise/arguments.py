@@ -127,7 +127,8 @@ def prepare(given: ModelArguments) -> Request:
 def _kept(options: Options, names: list[str]) -> Iterator[str]:
     """The columns that `keep=` names."""
     for text in [options.keep] if isinstance(options.keep, str) else options.keep:
-        parts = (part for slots in read_terms(text, names) for slot in slots for part in slot)
+        terms = read_terms(quote(text) if text in names else text, names)
+        parts = (part for slots in terms for slot in slots for part in slot)
         yield from (name for part in parts for name in part.variables)
 
 
