@@ -121,7 +121,7 @@ def _shown(state: State) -> list[str]:
 
 
 def _as_trained(levels: Sequence[str], trained: Sequence[str]) -> Sequence[str]:
-    """A code or a time that another table spells another way, as 7 for 007, is the same level."""
+    """A code, truth value or time in another spelling, as 7 is for 007, is the same level."""
     known = set(trained)
     if known.issuperset(levels):
         return levels
@@ -133,6 +133,7 @@ def _as_trained(levels: Sequence[str], trained: Sequence[str]) -> Sequence[str]:
 
 
 def _value(level: str) -> object:
+    level = {"true": "1", "false": "0"}.get(level.lower(), level)
     if level.isdigit():
         return level.lstrip("0")
     with suppress(ValueError):

@@ -240,7 +240,11 @@ def test_read_gives_a_dict_that_pandas_takes(tmp_path):
     assert list(tw.read(path, columns=["zone", "y"])) == ["zone", "y"]
     found = pd.DataFrame(tw.read(path, na="?"))
     pd.testing.assert_frame_equal(found, pd.DataFrame(TABLE), check_dtype=False)
-    for options, message in [({"format": "xls"}, "format="), ({"skip": "1"}, "whole number")]:
+    for options, message in [
+        ({"format": "xls"}, "format="),
+        ({"skip": "1"}, "whole number"),
+        ({"delimiter": 1}, "takes text"),
+    ]:
         with pytest.raises(tw.TermwiseError, match=message):
             tw.read(path, **options)
     with pytest.raises(tw.TermwiseError, match="No such file"):

@@ -70,6 +70,11 @@ def test_a_factor_of_times_as_text_still_predicts_them():
     assert model.predict(text) == approx(text.groupby("t")["y"].transform("mean"))
 
 
+def test_seasons_are_not_months():
+    table = TABLE.assign(season=np.resize(["2008-09", "2009-10", "2010-11"], N))
+    assert list(tw.fit("y ~ season", table).coef)[1:] == ["season2009-10", "season2010-11"]
+
+
 def test_dates_with_a_stray_mark_are_refused():
     days = [*pd.date_range("2024-01-01", periods=N - 1).astype(str), "?"]
     with pytest.raises(tw.TermwiseError, match=r"looks like dates, but for '\?'"):

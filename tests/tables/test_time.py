@@ -54,9 +54,11 @@ def test_the_same_instants_predict_the_same(tmp_path):
         moved.to_parquet(tmp_path / "rows.parquet")
         moved.to_csv(tmp_path / "rows.csv", index=False)
         frames = moved, pl.from_pandas(moved), pa.table(moved), moved.to_dict("list")
+        frames += (pa.table(moved).to_pandas(types_mapper=pd.ArrowDtype), moved.astype({"t": str}))
         for rows in (*frames, tw.parquet(tmp_path / "rows.parquet")):
             assert model.predict(rows) == approx(wanted)
         assert estimator.predict(moved[["t"]]) == approx(wanted)
         for file in ("rows.parquet", "rows.csv"):
+            assert model.predict(tw.read(tmp_path / file, time_zone=zone)) == approx(wanted)
             ran = termwise("predict", str(tmp_path / "model.json"), str(tmp_path / file), "--json")
             assert ran.json["prediction"] == approx(wanted)

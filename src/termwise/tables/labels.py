@@ -85,6 +85,10 @@ class CategoryArray(np.ndarray[Any, Any]):
     def __array_finalize__(self, source: Any) -> None:
         self.levels = getattr(source, "levels", ())
 
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What is computed from it, such as a comparison, is a plain array."""
+        return array[()] if return_scalar else np.asarray(array)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self._with, (np.asarray(self), self.levels)
 

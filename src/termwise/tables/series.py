@@ -75,6 +75,8 @@ def _read(values: Any, name: str, zone: str | None) -> Zoned:
         return days(array), None
     try:
         return _from_objects(array.tolist(), zone)
+    except TermwiseError:
+        raise
     except (ValueError, TypeError, OverflowError) as error:
         raise TermwiseError(
             f"{name!r} must hold one number, date or label a row: {error}"

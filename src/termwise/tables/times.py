@@ -38,6 +38,8 @@ def spelt_times(texts: Sequence[str]) -> list[Any] | None:
 
     The answer is None unless all are ISO dates, or all durations such as "1 days 06:00:00".
     """
+    if len(texts) > 1 and all(map(_is_season, texts)):
+        return None
     times: list[Any] = []
     for text in map(str.strip, texts):
         try:
@@ -45,6 +47,12 @@ def spelt_times(texts: Sequence[str]) -> list[Any] | None:
         except ValueError:
             return None
     return times if len({type(time) for time in times if time is not None}) == 1 else None
+
+
+def _is_season(text: str) -> bool:
+    """2009-10 may be a month, but not if every value names a year and the next in this way."""
+    years = re.fullmatch(r"\d\d(\d\d)-(\d\d)", text, re.ASCII)
+    return years is not None and int(years[1]) + 1 == int(years[2])
 
 
 def _time(text: str) -> datetime.datetime | datetime.timedelta:

@@ -2,7 +2,8 @@
 
 import datetime
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 
 from termwise.contracts import Labels
 from termwise.core.design.table import Categories, Column
-from termwise.errors import TermwiseError, check_choice, check_whole, warn
+from termwise.errors import TermwiseError, check_choice, check_whole, warn, without_warnings
 from termwise.tables.files.columns import FileColumns
 from termwise.tables.files.opening import open_sheet
 from termwise.tables.files.options import DecimalMark, Format, Reading
+from termwise.tables.files.sheet import Sheet
 from termwise.tables.labels import CategoryArray
 from termwise.tables.zones import zone_rules
 
@@ -49,6 +51,10 @@ def read(
     for option, count in (("skip", skip), ("skip_last", skip_last)):
         if count is not None:
             check_whole(option, count, 0)
+    words = {"encoding": encoding, "delimiter": delimiter, "date_format": date_format}
+    for option, word in (words | {"time_zone": time_zone, "sheet": sheet}).items():
+        if not isinstance(word, str | None):
+            raise TermwiseError(f"{option}= takes text, not {word!r}.")
     reading = Reading(
         format=format,
         encoding=encoding,
@@ -64,14 +70,7 @@ def read(
     )
     try:
         with open_sheet(os.fspath(path), reading) as opened:
-            table = FileColumns(opened, reading).table_of(
-                None if columns is None else _texts(columns)
-            )
-            if opened.delimiter and " " in opened.names[0] and len(opened.names) == 1:
-                warn(
-                    "The file was read as one column. If spaces part its cells, set delimiter=' '."
-                )
-            return {name: _array(table[name], table.zones.get(name)) for name in table.names}
+            return _arrays(opened, reading, None if columns is None else _texts(columns))
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise TermwiseError(f"{path}: {error.strerror}. Give a file that can be read.") from None
 
@@ -81,14 +80,29 @@ def _texts(given: object) -> tuple[str, ...]:
     return tuple(map(str, given if several else [given]))  # type: ignore[call-overload]
 
 
-def _array(column: Column, zone: str | None) -> NDArray[Any]:
-    """In a form that pandas takes too, and that reads back as the same column."""
-    if isinstance(column, Categories):
-        return CategoryArray.of(column)
+def _arrays(
+    sheet: Sheet, reading: Reading, names: Collection[str] | None
+) -> dict[str, NDArray[Any]]:
+    """In forms that pandas takes too, and that read back as the same columns."""
+    table = FileColumns(sheet, reading).table_of(names)
+    if sheet.delimiter and len(sheet.names) == 1 and " " in sheet.names[0]:
+        warn("The file has one column. For cells between spaces, set delimiter=' '.")
+    arrays = {name: _array(table[name]) for name in table.names}
+    if table.zones:
+        # The local clock shows an hour twice when it goes back, so the instants are read too.
+        with without_warnings():
+            in_utc = FileColumns(sheet, replace(reading, time_zone="UTC")).table_of(table.zones)
+        arrays |= {name: _zoned(in_utc[name], zone) for name, zone in table.zones.items()}
+    return arrays
+
+
+def _array(column: Column) -> NDArray[Any]:
     if isinstance(column, Labels):
-        return np.array([*column.levels, None], dtype=object)[column.codes]
-    if zone is None:
-        return np.require(column, requirements="W")
-    rules = zone_rules(zone)
-    times: list[datetime.datetime | None] = column.tolist()
-    return np.array([time and time.replace(tzinfo=rules) for time in times], dtype=object)
+        array = CategoryArray.of(column)
+        return array if isinstance(column, Categories) else np.asarray(array)
+    return np.require(column, requirements="W")
+
+
+def _zoned(instants: Column, zone: str) -> NDArray[Any]:
+    rules, times = zone_rules(zone), np.asarray(instants).tolist()
+    return np.array([t and t.replace(tzinfo=datetime.UTC).astimezone(rules) for t in times], object)
