@@ -96,7 +96,11 @@ def _parquet(database: duckdb.DuckDBPyConnection, source: BinaryIO, file: str) -
         table = pq.ParquetFile(pa.BufferReader(source.read())).read()
     except (pa.ArrowException, OSError) as error:
         raise TermwiseError(f"{file} cannot be read as parquet. {error}") from None
-    cells = [c.cast(pa.float32()) if pa.types.is_float16(c.type) else c for c in table.columns]
+    unknown_to_duckdb = (pa.types.is_float16, pa.types.is_decimal256)
+    cells = [
+        column.cast(pa.string()) if any(test(column.type) for test in unknown_to_duckdb) else column
+        for column in table.columns
+    ]
     database.from_arrow(pa.table(cells, [f"c{j}" for j in range(len(cells))])).create("cells")
     return Sheet(database, table.column_names, np.arange(len(table)), typed=table)
 
