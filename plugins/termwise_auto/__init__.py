@@ -6,15 +6,20 @@ Each is an ordinary formula term, and what is offered depends on the predictors 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from attrs import evolve
 
 from termwise.contracts import Alternatives, Offer, Predictors, Shape, hookimpl
-from termwise_auto.curves import curves, known, margin
+from termwise_auto.curves import curves, known, margin, smooths
 from termwise_auto.cycles import cycles
 from termwise_auto.products import pairs
 
 __all__ = ["Automatic"]
 
 TERMWISE_CONTRACT = 1
+
+MOST_CROSSED = 45
+"""With `shrink=`, all that is offered is fitted at once, which limits the variables in products."""
+MOST_IN_SURFACES = 12
 
 
 class Automatic(Offer):
@@ -33,7 +38,21 @@ class Automatic(Offer):
         for name in predictors.curved:
             if predictors.kind(name) == "date":
                 yield from cycles(name, predictors)
-        yield from pairs([margin(name, predictors) for name in predictors.crossed], predictors)
+        if predictors.shrinking and len(predictors.crossed) > MOST_CROSSED:
+            return
+        margins = [margin(name, predictors) for name in predictors.crossed]
+        surfaces = predictors.shrinking and len(margins) <= MOST_IN_SURFACES
+        slots = {m: _with_curve(m, predictors) if surfaces else [m] for m in margins}
+        for one, other in pairs(margins, predictors):
+            yield [slots[one], slots[other]]
+
+
+def _with_curve(margin: Shape, predictors: Predictors) -> list[Shape]:
+    """A number may enter a product as its line or as its gentlest curve."""
+    name = margin.variable
+    if margin.basis is None or name not in predictors.curved or predictors.is_time(name):
+        return [margin]
+    return [margin, evolve(smooths(name, predictors)[0], clamp=margin.clamp)]
 
 
 @hookimpl

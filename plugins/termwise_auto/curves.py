@@ -10,6 +10,12 @@ from termwise.contracts import Floats, Predictors, Shape
 SPLINE_DF = (2, 3, 4, 6, 9)
 SPLINE_COLUMNS = 600
 """About the most for the splines of all variables together, since time grows with its square."""
+SMOOTH_DF = (3, 10)
+ROWS_PER_SMOOTH_DF = 8
+KNOTS = 60
+"""The most hinges for all variables together."""
+FEWEST_KNOTS, MOST_KNOTS = 3, 19
+ROWS_PER_KNOT = 15
 ROWS_PER_DF = 5
 VALUES_PER_DF = 3
 SKEWED = 1.0
@@ -30,9 +36,13 @@ def curves(name: str, predictors: Predictors) -> list[Shape]:
     most = max(min(len(values) // VALUES_PER_DF, len(x) // ROWS_PER_DF), 2)
     sizes = [df for df in _affordable(len(predictors.curved)) if df <= most]
     if predictors.is_time(name):
-        return [Shape(name, "trend", (df,)) for df in sizes]
+        trends = [Shape(name, "trend", (df,)) for df in sizes]
+        return trends[-1:] if predictors.shrinking else trends
     transform, skewed = _transform(name, x), _skewness(x) > SKEWED
     shapes = [transform] if transform else []
+    if predictors.shrinking:
+        return (shapes if skewed else []) + smooths(name, predictors) + _bends(name, x, predictors)
+    shapes += _bends(name, x, predictors)
     if not _boundary(values):
         shapes.append(Shape(name, "poly", (2,), clamp=True))
     if transform and skewed:
@@ -41,6 +51,26 @@ def curves(name: str, predictors: Predictors) -> list[Shape]:
     if not (boundary := _boundary(values)):
         sizes = sizes[1:]  # ns(x, 2) is nearly the parabola
     return shapes + [Shape(name, "ns", (df,), boundary, clamp=True) for df in sizes]
+
+
+def smooths(name: str, predictors: Predictors) -> list[Shape]:
+    """A gentle curve and a free one, on the scale of the variable's margin."""
+    scale, x = margin(name, predictors).of, known(name, predictors)
+    count = len(np.unique(x))
+    most = min(count - 2, len(x) // ROWS_PER_SMOOTH_DF, SMOOTH_DF[1])
+    sizes = (SMOOTH_DF[0], most) if most > SMOOTH_DF[0] + 1 else SMOOTH_DF[:1]
+    clamp = predictors.explosive and scale == name
+    return [Shape(scale, "smooth", (df,), clamp=clamp) for df in sizes]
+
+
+def _bends(name: str, x: Floats, predictors: Predictors) -> list[Shape]:
+    """Hinges at evenly spaced quantiles: as many as the rows and the time allow."""
+    count = min(KNOTS // len(predictors.curved), len(x) // ROWS_PER_KNOT, MOST_KNOTS)
+    if count < FEWEST_KNOTS:
+        return []
+    knots = np.unique(np.quantile(x, np.arange(1, count + 1) / (count + 1), method="inverted_cdf"))
+    inner = knots[(knots > x.min()) & (knots < x.max())].tolist()
+    return [Shape(name, "hinge", (float(f"{knot:.12g}"),), clamp=True) for knot in inner]
 
 
 def margin(name: str, predictors: Predictors) -> Shape:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from termwise.contracts import Alternatives, Floats, Predictors, Shape
+from termwise.contracts import Floats, Predictors, Shape
 
 MOST_LEVELS = 8
 LEAST_SUPPORT = 0.05
 """How much of a product its margins must leave unexplained: see `_support`."""
 
 
-def pairs(margins: Sequence[Shape], predictors: Predictors) -> list[Sequence[Alternatives]]:
+def pairs(margins: Sequence[Shape], predictors: Predictors) -> list[tuple[Shape, Shape]]:
     shapes, blocks, marks = [], [], []
     for shape in margins:
         if (x := _columns(shape, predictors)) is None:
@@ -31,7 +31,7 @@ def pairs(margins: Sequence[Shape], predictors: Predictors) -> list[Sequence[Alt
     weak = (support < LEAST_SUPPORT) & ~(np.logical_or.outer(marks, marks) & (support < 1e-11))
     starts = np.cumsum([0] + [block.shape[1] for block in blocks[:-1]])
     weak = np.logical_or.reduceat(np.logical_or.reduceat(weak, starts), starts, axis=1)
-    return [[[shapes[i]], [shapes[j]]] for i, j in np.argwhere(np.triu(~weak, 1))]
+    return [(shapes[i], shapes[j]) for i, j in np.argwhere(np.triu(~weak, 1))]
 
 
 def _columns(margin: Shape, predictors: Predictors) -> Floats | None:

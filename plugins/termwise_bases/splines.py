@@ -53,6 +53,13 @@ class NaturalSpline(Basis):
     def expressions(self, x: Expr, state: State) -> Expansion:
         return _expansion(x, _natural(_learned(state)), natural=True)
 
+    def roughness(self, state: State) -> Floats:
+        """∫ f''² as a quadratic form. f'' is linear between knots, so Simpson's rule is exact."""
+        knots = _learned(state)
+        bends, steps = _natural(knots)(knots, nu=2), np.diff(knots)[:, None]
+        parts = [bends[:-1], bends[:-1] + bends[1:], bends[1:]]
+        return np.asarray(sum((part * steps / 6).T @ part for part in parts))
+
 
 @frozen
 class BSpline(Basis):

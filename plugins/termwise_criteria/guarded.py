@@ -1,6 +1,7 @@
 """The criteria that `auto` chooses between. Both charge a term for what luck could gain it."""
 
 import math
+from collections import Counter
 from typing import ClassVar
 
 import numpy as np
@@ -35,7 +36,8 @@ class GuardedBIC(Information):
     def charges(self, context: Context) -> Floats | None:
         usual = _log_rows(context) + 2 * self.gamma * math.log(max(context.n_candidates, 1))
         effects = context.design_effects()
-        return None if effects is None else usual * effects.widths * _excess(effects)
+        spread = 0 if effects is None else usual * effects.widths * _excess(effects)
+        return np.asarray(spread + _choice_of_knot(context))
 
     def score(self, fits: Fits, context: Context) -> Floats:
         df, n = np.arange(fits.df.max(initial=0) + 1), distinct_rows(context)
@@ -71,7 +73,8 @@ class GuardedCV(CV):
         """Not by the column: the held-out loss already makes a wide term pay for its width."""
         usual = 2 + self.ENTRY + 2 * math.log(max(context.n_candidates, 1))
         effects = context.design_effects()
-        return None if effects is None else usual * effects.overall * _excess(effects)
+        spread = 0 if effects is None else usual * _excess(effects)
+        return np.asarray(_overall(context) * (spread + _choice_of_knot(context)))
 
     def score(self, fits: Fits, context: Context) -> Floats:
         luck = 2 * self.gamma * log_models(context, fits.df.max(initial=0) + 1)[fits.df]
@@ -100,6 +103,15 @@ def _is_binary(context: Context) -> bool:
 def _overall(context: Context) -> float:
     effects = context.design_effects()
     return 1.0 if effects is None else effects.overall
+
+
+def _choice_of_knot(context: Context) -> Floats:
+    """2 log m for a term that is the best of m alike, as hinges at m knots are."""
+    if context.n_candidates == len(context.terms):
+        return np.zeros(len(context.terms))
+    kinds = [(term.group, len(term.columns), term.name.partition("(")[0]) for term in context.terms]
+    counts = Counter(kinds)
+    return 2 * np.log([counts[kind] for kind in kinds])
 
 
 def _excess(effects: DesignEffects) -> Floats:

@@ -63,6 +63,8 @@ class Fitted:
     left_out: Mapping[str, int] = field(factory=dict)
     """How many rows were left out, for each reason."""
     notes: tuple[str, ...] = ()
+    shrunk: bool = False
+    """Whether a penalty shrank the coefficients. Their covariance is then a posterior's."""
     sandwich: Sandwich | None = None
     """None if the standard errors are the classical ones."""
     ranges: Mapping[str, tuple[float, float]] = field(factory=dict)

@@ -15,7 +15,7 @@ from termwise.contracts.criterion import (
     LeaveOneOut,
     Splits,
 )
-from termwise.contracts.data import Chunk, Design, Holdout, Sample, weights_of
+from termwise.contracts.data import Chunk, Design, Holdout, Sample, TermPart, weights_of
 from termwise.contracts.expr import Expansion, Expr
 from termwise.contracts.family import Family
 from termwise.contracts.hooks import CONTRACT_VERSION, hookimpl
@@ -81,6 +81,7 @@ __all__ = [
     "Steps",
     "Subset",
     "Term",
+    "TermPart",
     "TermwiseError",
     "Updater",
     "expr",

@@ -26,6 +26,20 @@ class Chunk:
     """These rows of the array, shaped (..., rows), that `Design.map` was given."""
 
 
+@frozen(eq=False)
+class TermPart:
+    """One factor of a term's product, as a penalty needs to know it."""
+
+    width: int
+    """Without the last column that marks missing values, if there is one."""
+    marks_missing: bool
+    has_levels: bool
+    has_reference: bool
+    """Whether one level has no column."""
+    roughness: Floats | None
+    """For a curve f with the coefficients b, ∫ f''² over the training range is b' roughness b."""
+
+
 class Sample(Protocol):
     """The rows that every candidate is fitted to."""
 
@@ -36,6 +50,10 @@ class Sample(Protocol):
         """The rows, or the sum of their frequencies."""
 
     @property
+    def counts(self) -> Floats:
+        """How many cases each row stands for."""
+
+    @property
     def y(self) -> Floats: ...
     @property
     def weights(self) -> Floats | None: ...
@@ -44,6 +62,10 @@ class Sample(Protocol):
     @property
     def weight_scale(self) -> float:
         """What brings the weights to a mean of 1, where their scale means nothing; else 1."""
+
+    @property
+    def independent(self) -> bool:
+        """False with groups, times, copied rows or sampling weights."""
 
 
 class Design(Protocol):
@@ -56,6 +78,9 @@ class Design(Protocol):
     @property
     def intercept(self) -> bool: ...
     def columns_of(self, subset: Subset) -> Ints: ...
+
+    def parts_of(self, term: int) -> Sequence[TermPart]:
+        """The term's columns are the products of theirs, with the last varying fastest."""
 
     def chunk(self, rows: slice = ..., subset: Subset | None = None) -> Chunk:
         """The columns of some terms, or of all. They may be a view of the table: do not write."""

@@ -43,6 +43,10 @@ class Predictors(Protocol):
     def explosive(self) -> bool:
         """Whether the mean can grow much faster than the linear predictor, as under a log link."""
 
+    @property
+    def shrinking(self) -> bool:
+        """Whether `shrink=` is on, so that a term may be more flexible than the rows bear."""
+
     def kind(self, name: str) -> Kind:
         """It is "labels" for any column that the formula takes as a factor."""
 

@@ -11,6 +11,7 @@ from termwise.contracts.criterion import LeaveOneOut
 from termwise.contracts.data import Chunk, weights_of
 from termwise.contracts.solver import Measures, Solution, Solver
 from termwise.contracts.terms import Subset
+from termwise.errors import TermwiseError
 
 ALIASED = 1e-7
 """A column adds nothing if no more than this share of its length lies outside those before it."""
@@ -40,6 +41,9 @@ class RefitSolver(Solver):
         found = [self._measured[tuple(subset)] for subset in subsets]
         deviance, df, held = np.array(found, dtype=float).reshape(-1, 3).T
         return Measures(deviance, df.astype(np.intp), held)
+
+    def derivatives_at(self, eta: Floats) -> tuple[Floats, Floats]:
+        raise TermwiseError("This family's loss may not be smooth, so it cannot be penalised.")
 
     def fold_errors(self, subset: Subset) -> Floats:
         losses, weights = self._fold_losses(subset, self.solve(subset))

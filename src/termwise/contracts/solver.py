@@ -10,7 +10,7 @@ import numpy as np
 
 from termwise.contracts.arrays import Floats, Ints
 from termwise.contracts.criterion import DesignEffects
-from termwise.contracts.data import Design, Holdout, weights_of
+from termwise.contracts.data import Chunk, Design, Holdout, weights_of
 from termwise.contracts.search import LeastSquares, Rows
 from termwise.contracts.terms import Subset
 from termwise.errors import TermwiseError
@@ -129,6 +129,10 @@ class Solver(ABC):
     """Whether `updater` scores a step for far less than the cost of a fit."""
     has_bounds: ClassVar[bool] = False
     """Whether no model has a lower deviance than `deviance_floors` of any that holds it."""
+    penalises: ClassVar[bool] = False
+    """Whether it shrinks the coefficients. Intervals are then those of a posterior."""
+    notes: Sequence[str] = ()
+    """What a reader of any search's result should know."""
     work = 0.0
     """The operations done so far, of about a nanosecond each, if the solver counts them."""
 
@@ -165,6 +169,23 @@ class Solver(ABC):
         trials = np.ones(sample.n) if sample.trials is None else sample.trials
         scaled = scale * np.maximum(deviance, self.rounding)
         return self.family.loglik(scaled, sample.y, scale * weights_of(sample), trials)
+
+    def deviance_at(self, eta: Floats) -> float:
+        """Of the training rows, at a linear predictor that leaves out the offset."""
+        rows = self._rows_alone
+        eta = eta if rows.offset is None else eta + rows.offset
+        return float(weights_of(rows) @ self.family.deviance(rows.y, eta))
+
+    def derivatives_at(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Each row's weighted score and information. A penalised fit is made from these."""
+        rows = self._rows_alone
+        eta = eta if rows.offset is None else eta + rows.offset
+        score, information = self.family.score_and_information(rows.y, eta)
+        return weights_of(rows) * score, weights_of(rows) * information
+
+    @cached_property
+    def _rows_alone(self) -> Chunk:
+        return self.design.chunk(slice(0, self.design.sample.n), ())
 
     def fold_errors(self, subset: Subset) -> Floats:
         """The mean held-out loss in each fold, for the one-standard-error rule."""

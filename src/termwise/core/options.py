@@ -24,6 +24,7 @@ class ModelOptions:
     family: Any = defaults.FAMILY
     weighting: Weighting = "auto"
     missing: Missing = "auto"
+    shrink: bool | float = False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -60,6 +61,7 @@ def checked(given: ModelOptions) -> Options:
     limit = options.time_limit
     if limit is not None and not (isinstance(limit, numbers.Real) and float(limit) >= 0):
         raise TermwiseError(f"time_limit= must be a number, 0 or more, not {limit!r}.")
+    options.shrink = _shrink(options.shrink)
     options.n_jobs = _threads(options.n_jobs)
     options.keep = _names("keep", options.keep)
     options.curves = _flag_or_names("curves", options.curves)
@@ -70,6 +72,16 @@ def checked(given: ModelOptions) -> Options:
 def check_flag(option: str, value: Any) -> None:
     if not (isinstance(value, np.bool_ | None) or (isinstance(value, int) and value in (0, 1))):
         raise TermwiseError(f"{option}= must be True or False, not {value!r:.40}.")
+
+
+def _shrink(given: Any) -> bool | float:
+    if isinstance(given, bool | np.bool_ | None):
+        return bool(given)
+    if not (isinstance(given, numbers.Real) and 0 < float(given) < np.inf):
+        raise TermwiseError(
+            f"shrink= must be True, False or a positive penalty, not {given!r:.40}."
+        )
+    return float(given)
 
 
 def _threads(given: int | None) -> int:

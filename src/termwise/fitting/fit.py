@@ -33,7 +33,8 @@ def fit_all(request: Request, errors: Errors = "auto") -> tuple[Fitted, Design]:
         warn(caution)
     if solution.dispersion is not None:  # a sandwich needs the derivatives that it does not use
         if errors not in ("auto", "classical"):
-            raise TermwiseError(f"The family {fitted.family_name} has no {errors} errors.")
+            by = "shrink=" if fitted.shrunk else f"the family {fitted.family_name}"
+            raise TermwiseError(f"A fit by {by} has no {errors} errors. Leave out errors=.")
         return fitted, design
     return with_errors(fitted, design.sample, errors), design
 
@@ -87,12 +88,13 @@ def fit_subset(
         coefficients=solution.coefficients,
         covariance_factor=solution.covariance_factor,
         edf=edf,
+        shrunk=solver.penalises,
         n=sample.n_cases,
         deviance=solution.deviance,
         null_deviance=solver.null_deviance,
         loglik=float(solver.loglik(np.array([solution.deviance]))[0]),
         rss=solution.deviance,
-        dispersion=solution.deviance / spare if spare > 0 else np.nan,
+        dispersion=solution.dispersion or (solution.deviance / spare if spare > 0 else np.nan),
         total_weight=sample.total_weight,
         weights=request.weights_name,
         weighting=sample.weighting,
@@ -114,7 +116,7 @@ def _with_figures_from_rows(
     family, y, weights = fitted.family, sample.y, weights_of(sample)
     eta, pearson = fitted.linear_predictor(sample.table), None
     yes_or_no = family.binary and sample.trials is None and not (y % 1).any()
-    if solution.dispersion is None and not yes_or_no:
+    if not (yes_or_no or np.isnan(fitted.dispersion)):
         with np.errstate(all="ignore"):
             score, information = family.score_and_information(y, eta)
             squares = np.nan_to_num(score**2 / information, posinf=np.inf)

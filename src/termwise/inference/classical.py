@@ -17,7 +17,7 @@ class Interval(NamedTuple):
 
 
 def refuse_if_chosen(fitted: Fitted) -> None:
-    if fitted.criterion is not None:
+    if fitted.criterion is not None and not fitted.shrunk:
         raise TermwiseError(
             "A search chose this model on these rows, so classical p-values and intervals would "
             "be too small. Use Selection.infer on fresh rows, or assess for prediction intervals."
@@ -63,8 +63,10 @@ def coefficient_rows(fitted: Fitted, level: float = 0.95) -> list[dict[str, obje
     reach = quantile(level, df) * se
     columns = (estimate, se, t, 2 * stdtr(df, -np.abs(t)), estimate - reach, estimate + reach)
     keys = ("name", "estimate", "se", "z" if df == np.inf else "t", "p", "lower", "upper")
-    rows = zip(names, *(column.tolist() for column in columns), strict=True)
-    return [dict(zip(keys, row, strict=True)) for row in rows]
+    table = dict(zip(keys, [names, *(column.tolist() for column in columns)], strict=True))
+    if fitted.shrunk:  # a posterior gives no test
+        table = {key: table[key] for key in ("name", "estimate", "se", "lower", "upper")}
+    return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
 
 def interval(

@@ -112,7 +112,7 @@ def _check(fitted: Fitted) -> None:
     shaped = fitted.coefficients.shape == (width,) and all(f.ndim == 2 for f in factors)
     if not (shaped and all(len(f) == width for f in factors) and fitted.df <= width):
         raise Damaged("its coefficients do not match its terms")
-    if fitted.n < max(fitted.df, 1) or not fitted.total_weight > 0:
+    if fitted.n < max(fitted.edf, 1) or not fitted.total_weight > 0:
         raise Damaged("it counts too few rows")
     for encoder in (fitted.response, *fitted.offsets):
         check_single(encoder)

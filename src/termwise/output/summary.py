@@ -19,7 +19,10 @@ ERRORS = {
 
 
 def model_summary(fitted: Fitted) -> Page:
-    if fitted.criterion is None:
+    if fitted.shrunk:
+        table = Grid(coefficient_rows(fitted))
+        caution = "The estimates are shrunk. Their errors and intervals are those of the posterior."
+    elif fitted.criterion is None:
         table = Grid(coefficient_rows(fitted))
         caution = ERRORS[fitted.sandwich.kind] if fitted.sandwich else ""
     else:
@@ -33,7 +36,8 @@ def model_summary(fitted: Fitted) -> Page:
         fit = f"Deviance {fitted.deviance:.6g} (without terms, {fitted.null_deviance:.6g})"
         if fitted.pearson is not None:
             fit += f", dispersion {fitted.pearson:.4g}"
-    figures = f"{fitted.n} rows, {fitted.df} df. {fit}, AIC {fitted.aic:.6g}, BIC {fitted.bic:.6g}."
+    df = f"{fitted.edf:.3g} effective df" if fitted.shrunk else f"{fitted.df} df"
+    figures = f"{fitted.n} rows, {df}. {fit}, AIC {fitted.aic:.6g}, BIC {fitted.bic:.6g}."
     return Page(fitted.formula, table, figures, "\n".join(remarks(fitted)), caution)
 
 

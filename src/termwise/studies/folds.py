@@ -48,7 +48,7 @@ class Splitting:
 
 def split(request: Request, sample: Sample, criterion: Criterion) -> Splitting:
     """The folds that the criterion would cut in a search with no terms."""
-    bare = request.with_options(criterion=criterion, keep=(), one_se=False)
+    bare = request.with_options(criterion=criterion, keep=(), one_se=False, shrink=False)
     posed = pose(bare, Design(evolve(request.formula, products=()), sample))
     holdout, sample = posed.ranking.scorer.solver.holdout, posed.solved_rows
     if holdout and isinstance(holdout.splits, LeaveOneOut):

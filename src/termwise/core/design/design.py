@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 from attrs import evolve
 
-from termwise.contracts import Chunk, Floats, Ints, Subset, Term
+from termwise.contracts import Chunk, Floats, Ints, Subset, Term, TermPart
 from termwise.core.design.blocks import Block, matrix, variables_of
 from termwise.core.design.encoders import MAX_WIDTH, Encoder, learn
 from termwise.core.design.hierarchy import Hierarchy, Parts
+from termwise.core.design.roughness import described
 from termwise.core.design.sample import Sample
 from termwise.core.design.table import Table, needs_memory
 from termwise.core.formula.collector import paused_collector
@@ -44,6 +45,7 @@ class Design:
         self._parts, groups = _expand(formula)
         hierarchy = Hierarchy(self._parts, sample.table, encoder, self.intercept)
         self._blocks: dict[int, Block] = {}
+        self._described: dict[Encoder, TermPart] = {}
         self.terms: list[Term] = []
         self.width = 0
         for index, (parts, group) in enumerate(zip(self._parts, groups, strict=True)):
@@ -96,6 +98,12 @@ class Design:
             columns = range(other.starts[new], other.starts[new + 1])
             other.terms.append(Term(term.name, columns, term.group, needs))
         return other, left
+
+    def parts_of(self, term: int) -> list[TermPart]:
+        encoders = self.block(term).encoders
+        for encoder in (e for e in encoders if e not in self._described):
+            self._described[encoder] = described(encoder, self.sample.learning_table)
+        return [self._described[encoder] for encoder in encoders]
 
     def columns_of(self, subset: Subset) -> Ints:
         return np.array([j for t in subset for j in self.terms[t].columns], dtype=np.intp)

@@ -28,6 +28,7 @@ class _Predictors:
     curved: Sequence[str]
     crossed: Sequence[str]
     explosive: bool
+    shrinking: bool
     _parts: dict[Shape, Part]
 
     def kind(self, name: str) -> Kind:
@@ -85,7 +86,8 @@ def with_offers(
     if not offers:
         raise TermwiseError("No plugin offers curves or products. See TERMWISE_DISABLE.")
 
-    predictors = _Predictors(table, bare, order, curved, crossed, family.explosive, {})
+    shrinking = options.shrink is not False
+    predictors = _Predictors(table, bare, order, curved, crossed, family.explosive, shrinking, {})
     lines = {name: part for name, part in bare.items() if not part.basis}
     shapes: dict[str, list[Part]] = {name: [] for name in lines}
     added: list[Product] = []

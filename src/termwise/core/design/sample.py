@@ -114,6 +114,11 @@ class Sample:
             return None
         return find_copies(self.table, self.y, self.predictors, self.frequencies)
 
+    @property
+    def independent(self) -> bool:
+        linked = self.groups is not None or self.order is not None or self.copies is not None
+        return not linked and self.weighting != "sampling"
+
     def copy_notes(self) -> list[str]:
         """A note if the criterion or the folds looked for copies, and found some."""
         copies = vars(self).get("copies")

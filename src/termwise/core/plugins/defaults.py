@@ -3,6 +3,8 @@
 FAMILY = "gaussian"
 SOLVER = "irls"
 """For a family that names none."""
+SHRINK = "shrink"
+"""The solver for `shrink=`, and the criterion that then takes the place of the default."""
 CRITERION = "auto"
 SEARCH = "auto"
 FACTOR = "factor"
@@ -21,14 +23,16 @@ RESERVED = {
         "log",
         "ns",
         "poly",
+        "hinge",
+        "smooth",
         "sqrt",
         "trend",
         "weekday",
     },
-    "criterion": {CRITERION, FOLDS, HOLDOUT},
+    "criterion": {CRITERION, FOLDS, HOLDOUT, SHRINK},
     "search": {SEARCH},
     "family": {FAMILY},
-    "solver": {SOLVER, "least_squares"},
+    "solver": {SOLVER, SHRINK, "least_squares"},
     "offer": {"automatic"},
 }
 """Names that are used without being asked for. The built-in keeps them against any other claim."""

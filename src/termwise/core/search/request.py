@@ -47,7 +47,10 @@ class Request:
 
     @cached_property
     def criterion(self) -> Criterion:
-        return cast(Criterion, registry.resolve("criterion", self.options.criterion))
+        criterion = cast(Criterion, registry.resolve("criterion", self.options.criterion))
+        if self.options.shrink is not False and registry.describe(criterion) == defaults.CRITERION:
+            return cast(Criterion, registry.resolve("criterion", defaults.SHRINK))
+        return criterion
 
     @cached_property
     def search(self) -> Search:
@@ -81,7 +84,12 @@ class Request:
     def solver(self, design: Design, holdout: Holdout | None = None) -> Solver:
         named = self.family.solver or defaults.SOLVER
         make = registry.installed().find("solver", named).cls if isinstance(named, str) else named
-        return make(design, self.family, holdout)
+        solver: Solver = make(design, self.family, holdout)
+        if self.options.shrink is False:
+            return solver
+        penalty = None if self.options.shrink is True else self.options.shrink
+        shrinking = registry.installed().find("solver", defaults.SHRINK).cls
+        return cast(Solver, shrinking(solver, penalty, self.options.seed))
 
     def draw(self, data: Data, missing: Missing | None = None) -> Sample:
         """The usable rows, with a response that the family accepts."""

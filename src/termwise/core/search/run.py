@@ -75,6 +75,7 @@ def choose(
         notes.append(f"The smallest model within one standard error ({limit:.6g}) was chosen.")
     if options.max_size is None and not interrupted:
         notes += _cap_notes(ranking, best)
+    notes += solver.notes
     gap = ranking.gap() if outcome.gap is None else outcome.gap
     if failures := _failures(solver):
         gap, notes = None, notes + failures
@@ -118,7 +119,7 @@ def _run(search: Search, posed: Posed) -> tuple[Outcome, Entry, tuple[Entry, ...
 
 def plain_winner(request: Request, design: Design, clock: Clock) -> Subset | None:
     """What the search chooses among the formula's own terms, as terms of this design."""
-    if design.formula.as_written is None:
+    if design.formula.as_written is None or request.options.shrink is not False:
         return None
     plain = Design(design.formula.as_written, design.sample)
     request = request.with_options(

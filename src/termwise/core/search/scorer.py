@@ -46,7 +46,8 @@ class Scorer:
 
     def scores(self, measures: Measures) -> Floats:
         """A model that failed to fit gets no score."""
-        undefined = (measures.df >= self._most_df) | ~np.isfinite(measures.deviance)
+        spent = measures.df if measures.edf is None else measures.edf
+        undefined = (spent >= self._most_df) | ~np.isfinite(measures.deviance)
         scores = self._ask(self.criterion.score, measures, undefined)
         if scores.min(initial=0) == -np.inf:
             raise broken(self.criterion, "gave a score of minus infinity")
@@ -72,7 +73,10 @@ class Scorer:
             measures = Measures(np.zeros_like(loss), df, loss)
         else:
             measures = Measures(loss, df, loss * (holdout.coverage if holdout else 0))
-        return self._ask(self.criterion.floor, measures, df >= self._most_df)
+        if self.solver.penalises:  # a model's effective df may be far under its rank
+            measures = measures._replace(edf=np.zeros(len(df)))
+        saturated = (df >= self._most_df) & (not self.solver.penalises)
+        return self._ask(self.criterion.floor, measures, saturated)
 
     def ceilings(self, limits: Floats, held_out: bool) -> Floats:
         """For each size, the largest loss whose floor is within the limit, rounded up.
