@@ -20,6 +20,8 @@ TERMWISE_CONTRACT = 1
 MOST_CROSSED = 45
 """With `shrink=`, all that is offered is fitted at once, which limits the variables in products."""
 MOST_IN_SURFACES = 12
+ROWS_PER_SURFACE = 15
+"""With fewer, a surface finds a stray row more often than a shape."""
 
 
 class Automatic(Offer):
@@ -42,6 +44,8 @@ class Automatic(Offer):
             return
         margins = [margin(name, predictors) for name in predictors.crossed]
         surfaces = predictors.shrinking and len(margins) <= MOST_IN_SURFACES
+        rows = min((len(predictors.columns(m)) for m in margins if m.basis), default=0)
+        surfaces &= rows >= ROWS_PER_SURFACE * len(margins) * (len(margins) - 1) / 2
         slots = {m: _with_curve(m, predictors) if surfaces else [m] for m in margins}
         for one, other in pairs(margins, predictors):
             yield [slots[one], slots[other]]

@@ -6,8 +6,9 @@ from termwise_searches.backward import Backward
 from termwise_searches.exhaustive import Exhaustive
 from termwise_searches.forward import Forward
 from termwise_searches.hybrid import Hybrid
+from termwise_searches.lasso import Lasso
 
-__all__ = ["Auto", "Backward", "Exhaustive", "Forward", "Hybrid"]
+__all__ = ["Auto", "Backward", "Exhaustive", "Forward", "Hybrid", "Lasso"]
 
 TERMWISE_CONTRACT = 1
 
@@ -20,4 +21,5 @@ def termwise_searches() -> dict[str, type]:
         "exhaustive": Exhaustive,
         "forward": Forward,
         "hybrid": Hybrid,
+        "lasso": Lasso,
     }

@@ -27,7 +27,8 @@ def restart(problem: Problem, path: tuple[Subset, ...]) -> None:
     plain = problem.plain_winner()
     if plain is not None and problem.legal(plain) and plain not in path and problem.spend(0):
         descend(problem, problem.cursor(plain), margins=True)
-    _from_the_full_model(problem, only_if_quick=plain is not None)  # the plain search had its own
+    # The plain search had its own such start, and a shrunk fit has already seen all the terms.
+    _from_the_full_model(problem, only_if_quick=plain is not None or problem.solver.penalises)
     if problem.best != before and problem.spend(0):
         descend(problem, problem.cursor(problem.best), margins=True)
 

@@ -47,7 +47,7 @@ class Components:
         self.of_term: dict[int, list[int]] = {}
         """The components that a model with this term is free to use."""
         self.within: dict[tuple[int, int], Floats] = {}
-        """For a narrower term and a wider one, the wider's coefficients of the narrower's columns."""
+        """For a narrow term and a wide one, the wide one's coefficients of the other's columns."""
         self._pieces = cache(_pieces)
         self._held = design.chunk() if design.sample.n <= ROWS else None
         groups = defaultdict(list)
@@ -79,7 +79,7 @@ class Components:
         return [j for c in self.of_term[term] for j in range(self.starts[c], self.starts[c + 1])]
 
     def in_terms(self, subset: Subset, b: Floats) -> Floats:
-        """Coefficients of the components, shaped (components' columns, m), as those of the terms."""
+        """Coefficients of the components, shaped (their columns, m), as those of the terms."""
         terms, whole = self.design.terms, np.zeros((len(self.means), b.shape[1]))
         for c in {c for t in subset for c in self.of_term[t]}:
             whole[self.all[c].columns] += (
@@ -168,7 +168,7 @@ class Components:
         return inner
 
     def _factors(self, term: int) -> Iterator[tuple[int, bool, Floats]]:
-        """Each piece of a term: its kind, whether a fixed penalty spares it, and its prior factor."""
+        """Each piece of a term: its kind, whether a fixed penalty spares it, and its factor."""
         parts = self.design.parts_of(term)
         for pieces in product(*map(self._pieces, parts)):
             factor = reduce(np.kron, [piece.factor for piece in pieces])

@@ -5,7 +5,7 @@ from attrs import field, frozen, validators
 
 from termwise.contracts import Context, Criterion, Fits, Floats
 
-LEAST_PRICE = 0.1
+LEAST_PRICE = 0.5
 """In units of the residual variance. On a short table, less than this is not worth a term."""
 PER_COLUMN = 0.05
 """What a column costs, as a share of a term's price. So a line beats an equal curve."""
@@ -15,7 +15,7 @@ PER_COLUMN = 0.05
 class Shrink(Criterion):
     """The deviance as a share of the full fit's, plus a price for each term."""
 
-    price: float = field(default=0.001, validator=[validators.ge(0), validators.le(1)])
+    price: float = field(default=0.0015, validator=[validators.ge(0), validators.le(1)])
 
     def charges(self, context: Context) -> Floats:
         return np.full(len(context.terms), self._price(context))

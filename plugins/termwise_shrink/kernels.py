@@ -33,10 +33,10 @@ def gibbs(
 ) -> None:
     """Sample the horseshoe posterior, and add up the coefficients' means and mean squares.
 
-    Component c has the prior variance σ² local[c] shared[kinds[c]]. A half-Cauchy scale is a mixture
-    of inverse gammas, so each is drawn exactly given an auxiliary variable. `variance` holds σ², the
-    response's sum of squares, and 1 if σ² is to be sampled. The random numbers come ready made:
-    `gammas` has, for each sweep, two for each component, two for each kind and one for σ².
+    Component c has the prior variance σ² local[c] shared[kinds[c]]. A half-Cauchy scale is a
+    mixture of inverse gammas, so each is drawn exactly given an auxiliary variable. `variance`
+    holds σ², the response's sum of squares, and 1 if σ² is to be sampled. For each sweep, `gammas`
+    has two random numbers for each component, two for each kind and one for σ².
     """
     p, count = len(b), len(kinds)
     left, precision, totals = products.copy(), np.empty(p), np.empty(len(shared))

@@ -1,7 +1,7 @@
 """A model with fewer terms is the nearest to the full fit that they allow.
 
 With m the full fit and Λ its penalty, the coefficients minimise (b - m)'(X'WX + Λ/3)(b - m), with
-those of the other components held at 0. That is a least-squares problem, so any search can solve it.
+those of the other components held at 0. That is least squares, so any search can solve it.
 """
 
 from collections.abc import Sequence
@@ -94,6 +94,12 @@ class ShrinkSolver(Solver):
 
     def loglik(self, deviance: Floats, scale: float = 1.0) -> Floats:
         return self._base.loglik(deviance, scale)
+
+    def deviance_at(self, eta: Floats) -> float:
+        return self._base.deviance_at(eta)
+
+    def derivatives_at(self, eta: Floats) -> tuple[Floats, Floats]:
+        return self._base.derivatives_at(eta)
 
     def columns_of(self, subset: Subset) -> Ints:
         columns = {j for t in subset for j in self.components.columns_of(t)}

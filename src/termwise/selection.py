@@ -183,7 +183,7 @@ class Selection:
         return infer(self.found, data, errors, level)
 
     def plot(self, kind: str = "scores", ax: Any = None, *, test: Any = None) -> Any:
-        """Draw "scores", "terms", "fits", "errors", "path" or "nested", and return the axes.
+        """Draw "scores", "terms", "fits", "errors", "gains", "path" or "nested"; return the axes.
 
         "errors" also shows each model's error on the `test` rows, if they are given.
         """

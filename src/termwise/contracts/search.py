@@ -7,7 +7,7 @@ where to look.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from attrs import field, frozen, validators
@@ -15,6 +15,9 @@ from attrs import field, frozen, validators
 from termwise.contracts.arrays import Bools, Floats, Ints
 from termwise.contracts.criterion import Context, Splits
 from termwise.contracts.terms import Subset, Term
+
+if TYPE_CHECKING:
+    from termwise.contracts.solver import Solver
 
 
 @frozen
@@ -152,6 +155,10 @@ class Problem(Protocol):
     @property
     def updates(self) -> bool:
         """Whether neighbouring models are scored by cheap updates, and not by a fit for each."""
+
+    @property
+    def solver(self) -> "Solver":
+        """For a search that needs the columns or the family's derivatives, as the lasso does."""
 
     def legal(self, subset: Subset) -> bool:
         """Whether it obeys alternatives, hierarchy, `keep` and `max_size`."""

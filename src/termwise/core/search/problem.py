@@ -36,7 +36,7 @@ class SearchProblem:
         plain_winner: Callable[[], Subset | None],
     ) -> None:
         constraints, solver = ranking.constraints, ranking.scorer.solver
-        self._design, self._ranking, self._clock, self._solver = design, ranking, clock, solver
+        self._design, self._ranking, self._clock, self.solver = design, ranking, clock, solver
         self._constraints, self._most_work = constraints, math.inf
         self.terms, self.keep, self.max_size = design.terms, constraints.keep, constraints.max_size
         self.context, self.plain_winner = ranking.scorer.context, plain_winner
@@ -72,28 +72,28 @@ class SearchProblem:
         self._clock.models += work
         if self._clock.on_tick:
             self._clock.on_tick(done)
-        return self._solver.work <= self._most_work and self._clock.seconds_left() != 0
+        return self.solver.work <= self._most_work and self._clock.seconds_left() != 0
 
     @contextmanager
     def budget(self, work: float) -> Iterator[None]:
         outer = self._most_work
-        self._most_work = min(outer, self._solver.work + work)
+        self._most_work = min(outer, self.solver.work + work)
         try:
             yield
         finally:
             self._most_work = outer
 
     def least_squares(self) -> LeastSquares | None:
-        return self._solver.least_squares()
+        return self.solver.least_squares()
 
     def rows(self) -> Rows | None:
-        return self._solver.rows()
+        return self.solver.rows()
 
     def ranks(self, subsets: Sequence[Subset]) -> Ints:
-        return self._solver.ranks(subsets)
+        return self.solver.ranks(subsets)
 
     def deviance_floors(self, subsets: Sequence[Subset]) -> Floats:
-        return self._solver.deviance_floors(subsets)
+        return self.solver.deviance_floors(subsets)
 
     def ceilings(self, *, held_out: bool = False, tolerance: float = 0.0) -> Floats:
         return self._ranking.ceilings(held_out, tolerance)

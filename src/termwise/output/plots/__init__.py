@@ -72,7 +72,7 @@ def plot_selection(
     test: Any = None,
     nested: SizeCurve | None = None,
 ) -> Axes:
-    _check(kind, "scores", "terms", "fits", "errors", "path", "nested")
+    _check(kind, "scores", "terms", "fits", "errors", "gains", "path", "nested")
     if kind == "errors":
         return search.errors(
             found, ax, None if test is None else found.request.sample_of(test, found.design.sample)
@@ -86,6 +86,7 @@ def plot_selection(
         "scores": search.scores,
         "terms": search.terms,
         "fits": fits.rising,
+        "gains": search.gains,
         "path": search.path,
     }
     return pictures[kind](found, ax)

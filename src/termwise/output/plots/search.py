@@ -1,6 +1,7 @@
 """Pictures of a search: its scores, its terms, its errors and its path."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -113,10 +114,7 @@ def path(found: Found, where: Where) -> Axes:
             f"The search {describe(found.request.search)} has no path of steps. "
             'Use search="forward", "backward" or "hybrid".'
         )
-    moves = ["Start"]
-    for before, after in pairwise(map(found.terms, found.path)):
-        added = [f"+ {term}" for term in after if term not in before]
-        moves.append(" ".join(added + [f"− {term}" for term in before if term not in after]))
+    moves = ["Start", *_changes(found, found.path)]
     step = -(-len(moves) // MOST_ROWS)
     ax = canvas.panel(where, canvas.room_for(len(moves[::step])))
     score = [entry.score if entry.score < np.inf else np.nan for entry in found.path]
@@ -129,6 +127,35 @@ def path(found: Found, where: Where) -> Axes:
     ax.grid(axis="y", color="#dddddd", linewidth=0.6)
     title = "Steps of the search" + f" (1 in {step} named)" * (step > 1)
     return caption(ax, title, _score_label(found))
+
+
+def gains(found: Found, where: Where) -> Axes:
+    entries: list[Entry] = []
+    for entry in winners(found):
+        if not entries or entry.deviance < entries[-1].deviance:
+            entries.append(entry)
+    entries, title = entries[: MOST_ROWS + 1], "What each further term buys"
+    ax = canvas.panel(where, canvas.room_for(len(entries)))
+    if len(entries) < 2:
+        return canvas.nothing(ax, title, "No model with a further term was seen.")
+    explained = 100 * (1 - np.array([e.deviance for e in entries]) / found.solver.null_deviance)
+    rows = np.arange(len(entries) - 1)
+    ax.barh(rows, np.diff(explained), 0.7, explained[:-1], color=BLUE)
+    for row, entry in enumerate(entries[1:]):
+        if entry.subset == found.best.subset:
+            canvas.legend(ax, [(canvas.ring(ax, explained[row + 1], row), "Chosen")], "beside")
+    canvas.name_rows(ax, _changes(found, entries))
+    ax.grid(axis="y", color="#dddddd", linewidth=0.6)
+    return caption(ax, title, "Deviance explained in training (%)")
+
+
+def _changes(found: Found, entries: Sequence[Entry]) -> list[str]:
+    """The terms that come and go from each model to the next."""
+    changes = []
+    for before, after in pairwise(map(found.terms, entries)):
+        added = [f"+ {term}" for term in after if term not in before]
+        changes.append(" ".join(added + [f"− {term}" for term in before if term not in after]))
+    return changes
 
 
 def loss_name(family: Family) -> str:

@@ -65,8 +65,10 @@ class IrlsSolver(Solver):
         self.rounding = 1e-7 * self.likelihood.negligible
         self._best: tuple[float, WorkingProblem] = np.inf, self.likelihood.first_working
 
+    @cached_property
+    def null_deviance(self) -> float:
         null = self.fit(()).deviance  # without an intercept, a link may give it no valid mean
-        self.null_deviance = null if null < np.inf else self.likelihood.spread
+        return null if null < np.inf else self.likelihood.spread
 
     @property
     def work(self) -> float:  # type: ignore[override]
