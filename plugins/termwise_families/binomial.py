@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen, validators
 
-from termwise.contracts import Family, Floats, TermwiseError, expr
+from termwise.contracts import Family, Floats, OutOfRange, TermwiseError, expr
 from termwise_families.links import LINKS
 
 
@@ -16,7 +16,7 @@ def _plain(value: Any) -> Any:
 
 @frozen
 class Binomial(Family):
-    """The probability of an event, by the logit or the probit link."""
+    """The probability of an event, by the logit, probit or cloglog link."""
 
     link_name: str = field(default="logit", alias="link", validator=validators.in_(tuple(LINKS)))
     event: str | float | None = field(default=None, converter=_plain)
@@ -56,9 +56,10 @@ class Binomial(Family):
         fraction = np.abs(successes - np.round(successes)) > 1e-7 * weights
         odd = (y < 0) | (y > 1) | ((y > 0) & (y < 1) & fraction & (self.trials is None))
         if odd.any():
-            raise TermwiseError(
-                f"binomial needs 0 and 1, or two labels, not {y[odd][0]:g}. For two other numbers, "
-                'give binomial(event=...); for counts of successes, binomial(trials="column").'
+            raise OutOfRange(
+                odd,
+                "binomial needs 0 and 1, or two labels. For two other numbers, give "
+                'binomial(event=...); for counts of successes, binomial(trials="column").',
             )
 
     def expression(self, eta: expr.Expr) -> expr.Expr:
@@ -73,7 +74,10 @@ class Binomial(Family):
             return None
         shown = ", ".join(map(repr, levels[:5])) + ", ..." * (len(levels) > 5)
         if len(levels) != 2:
-            raise TermwiseError(f"binomial needs two labels, and there are {len(levels)}: {shown}.")
+            lacking = " termwise has no ordinal or multinomial family." if len(levels) > 2 else ""
+            raise TermwiseError(
+                f"binomial needs two labels, and there are {len(levels)}: {shown}.{lacking}"
+            )
         first, second = levels
         if self.event is None or self._is_event(second, numeric):
             return first, second

@@ -1,4 +1,4 @@
-"""The links of the binomial. Each is a distribution function F with F(-eta) = 1 - F(eta)."""
+"""The links of the binomial. Each is a distribution function F."""
 
 import math
 
@@ -61,12 +61,43 @@ class Probit:
         return expr.normal_cdf(eta)
 
 
-LINKS: dict[str, Logit | Probit] = {"logit": Logit(), "probit": Probit()}
+class Cloglog:
+    """F = 1 - exp(-t), the chance of at least one event when t = exp(eta) are expected."""
+
+    def quantile(self, mean: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(-np.log1p(-mean)))
+
+    def mean(self, eta: Floats) -> Floats:
+        return -np.expm1(-_expected(eta))
+
+    def loss(self, y: Floats, eta: Floats) -> Floats:
+        return np.asarray((1 - y) * _expected(eta) - y * np.log(self.mean(eta)))
+
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        t = _expected(eta)
+        slope = t * np.exp(-t) / -np.expm1(-t)  # of log F
+        bend = np.where(t < 1e-8, t / 2, slope * (slope + t - 1))
+        return y * slope - (1 - y) * t, y * bend + (1 - y) * t
+
+    def expression(self, eta: expr.Expr) -> expr.Expr:
+        return 1 - expr.exp(-expr.exp(eta))
+
+
+LINKS: dict[str, Logit | Probit | Cloglog] = {
+    "logit": Logit(),
+    "probit": Probit(),
+    "cloglog": Cloglog(),
+}
 _LARGEST_EXPONENT = 700.0
 
 
 def _odds_against(eta: Floats) -> Floats:
     return np.exp(-np.maximum(eta, -_LARGEST_EXPONENT))
+
+
+def _expected(eta: Floats) -> Floats:
+    return np.exp(np.clip(eta, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
 
 
 def _yes_or_no(y: Floats) -> bool:

@@ -106,12 +106,17 @@ class Fitted:
         return 1 - self.deviance / self.null_deviance if self.null_deviance else np.nan
 
     @property
+    def parameters(self) -> float:
+        """All that were estimated: the coefficients, and any dispersion or shape."""
+        return self.edf + self.extra_parameters + self.family.shape_parameters
+
+    @property
     def aic(self) -> float:
-        return -2 * self.loglik + 2 * (self.edf + self.extra_parameters)
+        return -2 * self.loglik + 2 * self.parameters
 
     @property
     def bic(self) -> float:
-        return -2 * self.loglik + float(np.log(self.n)) * (self.edf + self.extra_parameters)
+        return -2 * self.loglik + float(np.log(self.n)) * self.parameters
 
     @property
     def terms(self) -> list[str]:

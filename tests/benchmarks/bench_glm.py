@@ -32,6 +32,20 @@ def stepwise():
     return Result(work, seconds, "R step", peer, 20, f"{len(found.terms)} terms")
 
 
+def negative_binomial():
+    X, _ = logistic(5000, 30, 10)
+    rng = np.random.default_rng(2)
+    mean = np.exp(1 + X[:, :10] @ np.linspace(0.03, 0.3, 10))
+    y = rng.poisson(rng.gamma(2, mean / 2)).astype(float)
+    options = {"family": "negative_binomial", "criterion": "aic", "search": "hybrid"}
+    found, seconds = timed(lambda: tw.select(X, y, **options).best)
+    step = "stepAIC(glm.nb(y ~ 1, d), reformulate(colnames(X)), trace = 0)"
+    terms, peer = r_timed("MASS", step, "labels(terms(fit))", X, y)
+    assert terms is None or set(terms) == set(found.terms)
+    work = "Negative binomial hybrid by AIC, 5,000 × 30"
+    return Result(work, seconds, "R stepAIC", peer, 30, f"{len(found.terms)} terms")
+
+
 def proof(criterion):
     X, y = logistic(1000, 25, 8)
     found, seconds = timed(
@@ -75,6 +89,7 @@ def wide():
 
 def run(long):
     yield stepwise()
+    yield negative_binomial()
     yield forward_cv()
     yield wide()
     yield proof("aic")

@@ -17,7 +17,7 @@ from termwise.contracts.criterion import (
 )
 from termwise.contracts.data import Chunk, Design, Holdout, Sample, TermPart, weights_of
 from termwise.contracts.expr import Expansion, Expr
-from termwise.contracts.family import Family
+from termwise.contracts.family import Family, OutOfRange
 from termwise.contracts.hooks import CONTRACT_VERSION, hookimpl
 from termwise.contracts.offer import Alternatives, Offer, Predictors, Shape
 from termwise.contracts.refitting import RefitSolver, independent_columns
@@ -66,6 +66,7 @@ __all__ = [
     "Move",
     "Moves",
     "Offer",
+    "OutOfRange",
     "Outcome",
     "Predictors",
     "Problem",

@@ -5,9 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from termwise.contracts.arrays import Floats
+from termwise.contracts.arrays import Bools, Floats
 from termwise.contracts.expr import Expr
 from termwise.contracts.solver import Solver
+from termwise.errors import TermwiseError
+
+
+class OutOfRange(TermwiseError):
+    """Raised by `Family.check`, with a mask of the rows at fault. The core names the first."""
+
+    def __init__(self, rows: Bools, remedy: str) -> None:
+        super().__init__(remedy)
+        self.rows = rows
 
 
 class Family(ABC):
@@ -52,9 +61,38 @@ class Family(ABC):
         return 0
 
     @property
+    def shape_parameters(self) -> int:
+        """How many each model estimates that change the deviance itself, by `with_shape`."""
+        return 0
+
+    def with_shape(self, y: Floats, eta: Floats, weights: Floats) -> "Family":
+        """This family, with the shape that is most likely at one linear predictor."""
+        return self
+
+    def reported_loglik(
+        self, y: Floats, eta: Floats, weights: Floats, dispersion: float
+    ) -> float | None:
+        """A fitted model's, where `loglik` only stands in for it. NaN if there is none."""
+        return None
+
+    def check_criterion(self, name: str) -> None:
+        """Raise `TermwiseError` if the criterion of this name makes no sense for the family."""
+        return
+
+    @property
     def solver(self) -> str | type[Solver] | None:
         """What fits it: a solver's name or class. None is maximum likelihood by Newton's method."""
-        return None
+        return "profile" if self.shape_parameters else None
+
+    @property
+    def convex(self) -> bool:
+        """Whether the deviance is convex in `eta`. If not, an exact search does not prune."""
+        return True
+
+    @property
+    def statistic(self) -> str:
+        """What `mean` gives of the response, as the equation names it."""
+        return "mean"
 
     @property
     def squared_error(self) -> bool:
@@ -73,7 +111,7 @@ class Family(ABC):
         return self.derivatives(y, eta)[0], self.derivatives(self.mean(eta), eta)[1]
 
     def check(self, y: Floats, weights: Floats) -> None:
-        """Raise `TermwiseError` for a response that the family cannot have."""
+        """Raise `OutOfRange` for a response that the family cannot have."""
         return
 
     def expression(self, eta: Expr) -> Expr | None:

@@ -154,6 +154,10 @@ class Solver(ABC):
         """For `fit`, which can afford more digits than a search can."""
         return self.solve(subset)
 
+    def settled(self, subset: Subset | None = None) -> "Solver":
+        """A solver whose family has this model's shape or, with None, one that suits them all."""
+        return self
+
     @cached_property
     def null_deviance(self) -> float:
         return self.solve(()).deviance

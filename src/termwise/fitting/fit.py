@@ -26,7 +26,8 @@ def fit_all(request: Request, errors: Errors = "auto") -> tuple[Fitted, Design]:
                     "Give fit one of them, or let select choose."
                 )
     design = request.design()
-    solver, subset = request.solver(design), tuple(range(len(design.terms)))
+    subset = tuple(range(len(design.terms)))
+    solver = request.solver(design).settled(subset)
     solution = solver.solve_precisely(subset)
     fitted = fit_subset(request, design, solver, subset, solution)
     for caution in solver.cautions(subset):
@@ -65,6 +66,7 @@ def fit_subset(
     subset: Subset,
     solution: Solution | None = None,
 ) -> Fitted:
+    solver = solver.settled(subset)
     sample, solution = design.sample, solution or solver.solve(subset)
     blocks = tuple(design.block(t) for t in subset)
     names = [block.label for block in blocks for _ in range(block.width)]
@@ -83,7 +85,7 @@ def fit_subset(
         intercept=design.intercept,
         blocks=blocks,
         offsets=sample.offsets,
-        family=request.family,
+        family=solver.family,
         classes=request.classes,
         coefficients=solution.coefficients,
         covariance_factor=solution.covariance_factor,
@@ -128,8 +130,11 @@ def _with_figures_from_rows(
     # Several terms at their extremes multiply under a log link. Only a trend may pass the data.
     timed = any(v == request.order_name or sample.table.kind(v) == "date" for v in fitted.variables)
     capped = request.automatic and family.explosive and bool(fitted.blocks) and not timed
+    with np.errstate(all="ignore"):
+        loglik = family.reported_loglik(y, eta, weights, dispersion)
     return evolve(
         fitted,
+        loglik=fitted.loglik if loglik is None else loglik,
         dispersion=dispersion if solution.dispersion is None else solution.dispersion,
         pearson=pearson,
         rss=float(weights @ (y - family.mean(eta)) ** 2),

@@ -24,6 +24,14 @@ def refuse_if_chosen(fitted: Fitted) -> None:
         )
 
 
+def refuse_if_no_errors(fitted: Fitted) -> None:
+    if np.isnan(fitted.dispersion) and fitted.n > fitted.edf:
+        raise TermwiseError(
+            f"The family {fitted.family_name} gives no standard errors, so there are no tests or "
+            "intervals. Use stability to see how firm the terms are, or assess for the error."
+        )
+
+
 def reference_df(fitted: Fitted) -> float:
     """Of Student's t. With no dispersion to estimate it is infinite, which gives the normal."""
     if fitted.sandwich:
@@ -73,6 +81,7 @@ def interval(
     fitted: Fitted, x: Floats, fit: Floats, kind: str, level: float, weights: Floats | float
 ) -> Interval:
     """On the link scale."""
+    refuse_if_no_errors(fitted)
     refuse_if_chosen(fitted)
     if kind not in ("confidence", "prediction"):
         raise TermwiseError(f'interval= is "confidence" or "prediction", not {kind!r}.')

@@ -66,7 +66,12 @@ def _suited(fitted: Fitted, sample: Sample) -> str:
         return "robust"
     spare = fitted.n - fitted.df
     estimated = fitted.extra_parameters or sample.weighting == "precision"
-    if estimated or fitted.pearson is None or not fitted.pearson > 1:
+    if (
+        estimated
+        or fitted.family.shape_parameters
+        or fitted.pearson is None
+        or not fitted.pearson > 1
+    ):
         return "classical"
     from scipy.special import chdtrc
 

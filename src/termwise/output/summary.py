@@ -1,7 +1,7 @@
 """A model and a search, in words and tables."""
 
 from collections.abc import Mapping
-from math import isclose
+from math import isclose, isnan
 
 from termwise.core.plugins.registry import describe
 from termwise.core.search.leaderboard import Entry
@@ -37,7 +37,9 @@ def model_summary(fitted: Fitted) -> Page:
         if fitted.pearson is not None:
             fit += f", dispersion {fitted.pearson:.4g}"
     df = f"{fitted.edf:.3g} effective df" if fitted.shrunk else f"{fitted.df} df"
-    figures = f"{fitted.n} rows, {df}. {fit}, AIC {fitted.aic:.6g}, BIC {fitted.bic:.6g}."
+    if not isnan(fitted.loglik):
+        fit += f", AIC {fitted.aic:.6g}, BIC {fitted.bic:.6g}"
+    figures = f"{fitted.n} rows, {df}. {fit}."
     return Page(fitted.formula, table, figures, "\n".join(remarks(fitted)), caution)
 
 

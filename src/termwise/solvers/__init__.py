@@ -5,6 +5,7 @@ A plugin may build on them, by subclassing or by composition.
 
 from termwise.contracts import hookimpl
 from termwise.solvers.gaussian import Gaussian
+from termwise.solvers.glm.profile import ProfileSolver
 from termwise.solvers.glm.solver import IrlsSolver
 from termwise.solvers.least_squares.solver import LeastSquaresSolver
 from termwise.solvers.least_squares.wide_solver import WideSolver
@@ -16,7 +17,7 @@ TERMWISE_CONTRACT = 1
 
 @hookimpl
 def termwise_solvers() -> dict[str, type]:
-    return {"irls": IrlsSolver, "least_squares": WideSolver}
+    return {"irls": IrlsSolver, "least_squares": WideSolver, "profile": ProfileSolver}
 
 
 @hookimpl

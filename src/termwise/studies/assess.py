@@ -41,7 +41,8 @@ def assess_procedure(
 ) -> Assessment:
     """`found` is what the procedure gave on all its rows."""
     splitting = split(found.request, found.design.sample, folds)
-    sample, family = splitting.sample, found.request.family
+    best = fit_entry(found, found.best)
+    sample, family = splitting.sample, best.family  # one shape, so that all losses compare
     numbers = range(len(splitting))
     done = list(workers.map(partial(_fold, procedure, splitting), numbers, "folds"))
     tests = [splitting.test(number) for number in numbers]
@@ -55,7 +56,7 @@ def assess_procedure(
         out[sample.rows[where]] = values
         return out
 
-    best, full = fit_entry(found, found.best), [fold.full for fold in done if fold.full is not None]
+    full = [fold.full for fold in done if fold.full is not None]
     held, eta = np.concatenate(tests), np.concatenate([fold.chosen for fold in done])
     y, weights, counts = sample.y[held], weights_of(sample)[held], sample.counts[held]
     mean, everywhere = best.mean(eta), np.arange(sample.n)

@@ -11,7 +11,12 @@ from termwise.core.search.run import Found
 from termwise.errors import TermwiseError
 from termwise.fitted_model import Fitted
 from termwise.fitting.fit import fit_all, fit_entry
-from termwise.inference.classical import coefficient_rows, covariance_root, reference_df
+from termwise.inference.classical import (
+    coefficient_rows,
+    covariance_root,
+    reference_df,
+    refuse_if_no_errors,
+)
 from termwise.inference.sandwich import Errors
 from termwise.output.grid import Grid
 from termwise.output.summary import left_out_notes
@@ -63,6 +68,7 @@ def fresh_data(found: Found, rows: Any, weights: Any, groups: Any) -> Data:
 def infer(found: Found, data: Data, errors: Errors, level: float) -> Inference:
     request = evolve(found.request.of_terms(found.design, found.best.subset), data=data, notes=())
     fitted, design = fit_all(request, errors)
+    refuse_if_no_errors(fitted)
     sample, sandwich = design.sample, fitted.sandwich
     if fitted.n <= fitted.df:
         raise TermwiseError(

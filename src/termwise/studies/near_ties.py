@@ -9,7 +9,7 @@ from termwise.core.design.blocks import variables_of
 from termwise.core.plugins.registry import describe
 from termwise.core.search.pose import pose
 from termwise.core.search.run import Found, choose
-from termwise.errors import check_whole, unknown
+from termwise.errors import TermwiseError, check_whole, unknown
 from termwise.fitting.fit import fit_entry
 from termwise.studies.procedure import finished, repeated
 from termwise.studies.results import NearTies
@@ -29,6 +29,11 @@ def near_ties(found: Found, count: int, by: Literal["auto", "aic", "bic"]) -> Ne
     else:
         name = "aic" if by == "auto" else by
         values = np.array([getattr(model, name) for model in models])
+        if np.isnan(values).any():
+            raise TermwiseError(
+                f"The family {models[0].family_name} has no likelihood to weigh models by {name}. "
+                "Search by the default criterion, and leave out by=."
+            )
     weights = np.exp((values.min() - values) / 2)
     weights /= weights.sum()
     support: dict[str, float] = defaultdict(float)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from attrs import evolve
 
-from termwise.contracts import Floats
+from termwise.contracts import Family, Floats
 from termwise.core.search.one_se import smallest_within
 from termwise.core.search.run import Found
 from termwise.core.search.scorer import TIE
@@ -29,7 +29,8 @@ def run(procedure: Procedure, workers: Workers | None = None) -> tuple[Found, Si
     found = finished(by_size.choose())
     sample, sizes = found.design.sample, list(found.by_size)
     splitting = split(found.request, sample, procedure.nested)
-    fold = partial(_losses, by_size.with_options(n_best=1), splitting, sizes)
+    family = found.solver.settled(found.best.subset).family  # one shape, so that losses compare
+    fold = partial(_losses, by_size.with_options(n_best=1), family, splitting, sizes)
     losses = list((workers or Workers()).map(fold, range(len(splitting)), "folds"))
     errors = [pooled(of_size, splitting) for of_size in zip(*losses, strict=True)]
     loss, se = np.array([error[:2] for error in errors]).T
@@ -55,7 +56,7 @@ def winner(procedure: Procedure, workers: Workers | None = None) -> Found:
 
 
 def _losses(
-    procedure: Procedure, splitting: Splitting, sizes: list[int], number: int
+    procedure: Procedure, family: Family, splitting: Splitting, sizes: list[int], number: int
 ) -> list[Floats]:
     """For each size, the held-out losses of the fold's best model of that size, or just under."""
     sample, train, test = splitting.sample, splitting.train(number), splitting.test(number)
@@ -66,4 +67,4 @@ def _losses(
         reached = list(found.by_size)
         nearest = [reached[max(bisect_right(reached, size) - 1, 0)] for size in sizes]
         etas = {k: held.eta_beside(fit_entry(found, found.by_size[k][0]), y) for k in set(nearest)}
-    return [row_losses(found.request.family, y, etas[size]) for size in nearest]
+    return [row_losses(family, y, etas[size]) for size in nearest]

@@ -99,13 +99,15 @@ def derivatives_match_the_deviance(family: Family, y: Any = None, **_: Any) -> N
 
 
 def the_deviance_is_convex(family: Family, y: Any = None, **_: Any) -> None:
+    if not family.convex:
+        return
     y, eta = _grid(family, y)
     middle = family.deviance(y, (eta[1:] + eta[:-1]) / 2)
     ends = (family.deviance(y, eta[1:]) + family.deviance(y, eta[:-1])) / 2
     require(
         not (middle > ends + 1e-9 * np.abs(ends).max()).any(),
         "The deviance is not convex in eta, so a fit could stop at a local minimum, and an exact "
-        "search would trust it. Use another link.",
+        "search would trust it. Use another link, or make convex False.",
     )
 
 

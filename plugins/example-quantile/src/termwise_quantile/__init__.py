@@ -37,6 +37,10 @@ class Quantile(Family):
     solver = LinearProgram
     extra_parameters = 1  # the scale of the noise
 
+    @property
+    def statistic(self) -> str:
+        return "median" if self.tau == 0.5 else f"quantile_{self.tau:g}"
+
     def link(self, mean: Floats) -> Floats:
         return mean
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, ParamSpec, TypeVar
 import attrs
 
 from termwise.core.plugins.adapters import WRAPPERS, FromFunction, FromObject, Wrapper
-from termwise.core.plugins.defaults import RESERVED
+from termwise.core.plugins.defaults import LACKING, RESERVED, YIELDING
 from termwise.core.plugins.discovery import KINDS, check_complete, check_name, kind_of, offers
 from termwise.core.syntax import Call, literal, parse_call
 from termwise.errors import PluginError, TermwiseError, unknown, warn
@@ -37,6 +37,11 @@ class Plugin:
         if isinstance(self.cls, FromFunction):
             return self.cls.function
         return self.cls.plugin if isinstance(self.cls, FromObject) else self.cls
+
+    @property
+    def yields(self) -> bool:
+        """Whether it is a built-in that gives up its name to another plugin."""
+        return self.name in YIELDING.get(self.kind, ()) and self.package.startswith("termwise ")
 
 
 @attrs.define
@@ -74,6 +79,7 @@ class Registry:
                 f"The name is taken by {claims[0].package}."
             )
             return
+        claims[:] = [claim for claim in claims if not claim.yields]
         claims.append(plugin)
         if len(claims) > 1:
             self.faults.append(_dispute(claims))
@@ -82,6 +88,8 @@ class Registry:
         claims = self.claims.get((kind, name))
         if not claims:
             error = unknown(kind, name, sorted(n for k, n in self.claims if k == kind))
+            if lacking := LACKING.get(kind, {}).get(name.casefold()):
+                error = TermwiseError(f"The {kind} {name!r} is lacking: {lacking}")
             off = [f"TERMWISE_DISABLE has switched off {point}." for point in self.disabled]
             raise TermwiseError(" ".join([str(error), *self.faults, *off]))
         if len(claims) > 1:
@@ -158,7 +166,7 @@ def register(name: str, plugin: T, kind: Literal["basis", "criterion", "search"]
         raise unknown("kind", kind, WRAPPERS, " of function")
     key, claims = (found or kind, name), installed().claims
     for taken in claims.get(key, []):
-        if taken.package != _AT_RUN_TIME:
+        if taken.package != _AT_RUN_TIME and not taken.yields:
             raise PluginError(f"The {key[0]} {name!r} is taken by {taken.package}. Choose another.")
     claims[key] = [Plugin(*key, cls, _AT_RUN_TIME)]
     return plugin

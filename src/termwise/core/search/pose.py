@@ -47,6 +47,7 @@ def pose(
     """
     options, limit = request.options, request.options.time_limit
     clock = Clock(None if limit is None else time.monotonic() + limit)
+    request.family.check_criterion(describe(request.criterion).partition("(")[0])
     whole = design or request.design()
     sample, solver = whole.sample, request.solver(whole)
     context = _context(request, sample, solver)
@@ -143,7 +144,7 @@ def _context(request: Request, sample: Sample, solver: Solver) -> Context:
         intercept=solver.design.intercept,
         family=describe(family).partition("(")[0],
         squared_error=family.squared_error,
-        extra_parameters=family.extra_parameters,
+        extra_parameters=family.extra_parameters + family.shape_parameters,
         null_deviance=solver.scale * max(solver.null_deviance, solver.rounding),
         total_weight=solver.scale * sample.total_weight,
         rows=sample.rows,

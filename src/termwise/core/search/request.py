@@ -13,6 +13,7 @@ from termwise.contracts import (
     Family,
     Holdout,
     Ints,
+    OutOfRange,
     Search,
     Solver,
     Subset,
@@ -25,6 +26,7 @@ from termwise.core.design.sample import Data, Sample, draw
 from termwise.core.formula.terms import Formula
 from termwise.core.options import Missing, Options
 from termwise.core.plugins import defaults, registry
+from termwise.errors import TermwiseError
 
 
 @frozen(eq=False, slots=False, kw_only=True)
@@ -89,14 +91,19 @@ class Request:
             return solver
         penalty = None if self.options.shrink is True else self.options.shrink
         shrinking = registry.installed().find("solver", defaults.SHRINK).cls
-        return cast(Solver, shrinking(solver, penalty, self.options.seed))
+        return cast(Solver, shrinking(solver.settled(), penalty, self.options.seed))
 
     def draw(self, data: Data, missing: Missing | None = None) -> Sample:
         """The usable rows, with a response that the family accepts."""
         sample = draw(self.formula, data, missing or self.options.missing)
         response = f"The response {self.formula.response.label}"
         with registry.blaming(self.family, "in check()", refusing=response):
-            self.family.check(sample.y, weights_of(sample))
+            try:
+                self.family.check(sample.y, weights_of(sample))
+            except OutOfRange as fault:
+                first = fault.rows.argmax()
+                where = f"Row {sample.rows[first]} (counting from 0) has {sample.y[first]:g}."
+                raise TermwiseError(f"{fault} {where}") from None
         return sample
 
     def sample_of(self, other: Any, training: Sample) -> Sample:

@@ -41,6 +41,7 @@ class Text(Notation):
         **functions("{name}({x})", "exp", "log", "sqrt", "sin", "cos", "abs", "floor"),
         **functions("{name}({x})", "month", "weekday", "normal_cdf", "mean"),
         "probability": ("P({0})", ATOM),
+        "statistic": ("{0}({1})", ATOM),
         "logistic": ("1/(1 + exp(-{0}))", PRODUCT, ATOM),
         "date": ("days({0})", ATOM),
         "pi": ("pi", ATOM),

@@ -41,7 +41,8 @@ class Equation:
 
     "variable", "date" (as days) and "label" are leaves that read a column. "missing" and "present"
     test such a leaf. "named" gives a name to an expression that recurs. "opaque" is a column of a
-    basis that gives no expressions. "eta" is the sum, and "probability" and "mean" mark the left.
+    basis that gives no expressions. "eta" is the sum. "probability", "mean" and "statistic" mark
+    the left side.
     """
 
     left: Expr
@@ -76,7 +77,12 @@ def build(fitted: Fitted) -> Equation:
             left = left / Expr("variable", value=family.trials_column)
         event = left.equals(fitted.classes[1] if fitted.classes else 1)
         one_trial = family.binary and not family.trials_column
-        left = apply("probability", event) if one_trial else apply("mean", left)
+        if one_trial:
+            left = apply("probability", event)
+        elif family.statistic == "mean":
+            left = apply("mean", left)
+        else:
+            left = apply("statistic", Expr("opaque", value=family.statistic), left)
         reader.notes.append(f"the family is {fitted.family_name}")
         with blaming(family, "in expression()"):
             mean = family.expression(link)

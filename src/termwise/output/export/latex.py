@@ -55,6 +55,7 @@ class Latex(Notation):
         "normal_cdf": (r"\Phi\left({0}\right)", ATOM),
         "probability": (r"\Pr\left({0}\right)", ATOM),
         "mean": (r"\operatorname{{E}}\left({0}\right)", ATOM),
+        "statistic": (r"{0}\left({1}\right)", ATOM),
         "pi": (r"\pi", ATOM),
         "max": (r"\max\left({0}, {1}\right)", ATOM),
         "min": (r"\min\left({0}, {1}\right)", ATOM),

@@ -67,6 +67,8 @@ class Likelihood:
 
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         score, curvature = self.ask("derivatives", eta, self.y, self.shifted(eta))
+        if not self.family.convex:  # Fisher's scoring, whose curvature is never negative
+            _, curvature = self.ask("derivatives", eta, self.mean(eta), self.shifted(eta))
         if self._weighted:
             return score * self.weights, curvature * self.weights
         return score, curvature
@@ -83,8 +85,10 @@ class Likelihood:
 
     @cached_property
     def first_working(self) -> WorkingProblem:
-        """About means halfway between each response and the average, which are always valid."""
+        """About means halfway between each response and the average, if those are valid."""
         eta = self.link((self.y + self.average) / 2)
+        if not (valid := np.isfinite(eta)).all():
+            eta = np.where(valid, eta, self.link(np.array([self.average])))
         return self.working(eta if self._offset is None else eta - self._offset)
 
     @cached_property
@@ -111,7 +115,11 @@ class Likelihood:
     @cached_property
     def negligible(self) -> float:
         """A deviance that cannot be told from zero."""
-        return 1e-13 * max(self.spread, 1e-2 * float(self.weights.sum()))
+        unit = 1.0
+        if self.family.extra_parameters:  # the deviance may then shrink with the response's units
+            mean = np.array([self.average])
+            unit = min(unit, float(self.ask("derivatives", mean, mean, self.link(mean))[1][0]))
+        return 1e-13 * max(self.spread, 1e-2 * unit * float(self.weights.sum()))
 
     def tolerance(self, deviance: Floats) -> Floats:
         """A fit has converged once it can gain no more than this."""

@@ -1,6 +1,7 @@
 """The solver for a `Family`. Ranks and orthonormal columns come from the least-squares solver."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +34,7 @@ from termwise.solvers.least_squares.solver import LeastSquaresSolver
 
 MOST_REMEMBERED = 200_000
 MOST_LEFT_OUT = 2_000
+MOST_POLISHES = 50
 
 
 class IrlsSolver(Solver):
@@ -52,20 +54,35 @@ class IrlsSolver(Solver):
                 f"is {MOST_LEFT_OUT:,} rows. Use cv, or aic, which is close to loo."
             )
         self._linear = LeastSquaresSolver(design, Gaussian(), holdout)
-        self._known: dict[Subset, tuple[float, int]] = {}
-        self._held_out: dict[Subset, float] = {}
-        self._saturated: dict[float, float] = {}
-        self._separations: dict[Subset, Separation] = {}
-        self.likelihood = Likelihood(family, design.chunk(subset=()))
+        self._begin(family)
         if not np.isfinite(self.likelihood.level):
             raise TermwiseError(
                 f"The response {design.sample.response.part.label} has the same outcome in every "
                 "row that is used, so there is nothing to fit. Give rows with other outcomes."
             )
         self.rounding = 1e-7 * self.likelihood.negligible
-        self._best: tuple[float, WorkingProblem] = np.inf, self.likelihood.first_working
+
+    def _begin(self, family: Family) -> None:
+        """Set all that depends on the family."""
+        self.family, self.failures = family, set()
+        self.likelihood = Likelihood(family, self._rows_alone)
+        self._known: dict[Subset, tuple[float, int]] = {}
+        self._held_out: dict[Subset, float] = {}
+        self._saturated: dict[float, float] = {}
+        self._separations: dict[Subset, Separation] = {}
+        self._best: tuple[float, WorkingProblem | None] = np.inf, None
+        for name in ("null_deviance", "_refits"):
+            vars(self).pop(name, None)
+
+    def for_family(self, family: Family) -> "IrlsSolver":
+        """A solver that shares this one's columns and their factors."""
+        other = copy(self)
+        other._x = self._x
+        other._begin(family)
+        return other
 
     @cached_property
+    @quietly
     def null_deviance(self) -> float:
         null = self.fit(()).deviance  # without an intercept, a link may give it no valid mean
         return null if null < np.inf else self.likelihood.spread
@@ -103,6 +120,8 @@ class IrlsSolver(Solver):
 
     def deviance_floors(self, subsets: Sequence[Subset]) -> Floats:
         """Short of each deviance by far more than its fit could still gain."""
+        if not self.family.convex:  # a fit may have stopped at a local minimum
+            return np.zeros(len(subsets))
         deviance, _ = self._training(list(map(tuple, subsets)), None, False)
         deviance[deviance == np.inf] = 0
         return np.asarray(deviance - 100 * self.likelihood.tolerance(deviance)).clip(0)
@@ -138,7 +157,8 @@ class IrlsSolver(Solver):
     ) -> tuple[Floats, list[int], Floats]:
         """The deviances, ranks and linear predictors."""
         models = self._columns(subsets)
-        deviance, etas = quasi_newton(self.likelihood, self._x, models, working or self._best[1])
+        working = working or self._best[1] or self.likelihood.first_working
+        deviance, etas = quasi_newton(self.likelihood, self._x, models, working)
         df = np.diff(models.bounds).tolist()
         vouched = (deviance > self.likelihood.negligible) & (deviance < np.inf)
         for i in np.flatnonzero(~vouched).tolist():
@@ -157,6 +177,10 @@ class IrlsSolver(Solver):
     def columns(self) -> Floats:
         """The design's, centred, and shaped (rows, columns)."""
         return self._x[int(self.design.intercept) :].T
+
+    def columns_of(self, subset: Subset) -> Floats:
+        """One model's, centred, and shaped (columns, rows) with the intercept first."""
+        return self._x[self._columns([subset]).items]
 
     @cached_property
     def _x(self) -> Floats:
@@ -194,8 +218,13 @@ class IrlsSolver(Solver):
         """By maximum likelihood or, where separation leaves no maximum, by Firth's method."""
         q, root, b, deviance = fit = self.fit(subset)
         if separated_rows(self.likelihood, fit):
-            b = firth(self.likelihood, q, self.design.intercept, self.scale)
+            scale, spare = self.scale, self.design.sample.n_cases - len(q)
+            if self.family.extra_parameters and deviance > 0 and spare > 0:
+                scale = spare / deviance  # so that the response's units have no say
+            b = firth(self.likelihood, q, self.design.intercept, scale)
             deviance = float(self.likelihood.losses(b @ q).sum())
+        elif not self.family.convex and deviance < np.inf:
+            b = self._polished(q, b)
         if deviance == np.inf:
             terms = " + ".join(self.design.terms[t].name for t in subset) or "no terms"
             raise TermwiseError(
@@ -205,6 +234,15 @@ class IrlsSolver(Solver):
         information = self.likelihood.information(b @ q)
         spread = np.linalg.inv(triangles(q, information[None])[0]) if len(q) else np.eye(0)
         return Solution(root @ b, root @ spread, deviance)
+
+    def _polished(self, q: Floats, b: Floats) -> Floats:
+        """Scoring converges only linearly, so the coefficients lag behind the deviance."""
+        for _ in range(MOST_POLISHES):
+            (nearer,), (deviance,) = newton(self.likelihood, q, b)
+            if deviance == np.inf or np.abs((nearer - b) @ q).max() < 1e-11:
+                break
+            b = nearer
+        return b
 
     def _held_out_loss(self, subset: Subset, eta: Floats | None = None) -> float:
         if subset not in self._held_out:
