@@ -36,7 +36,8 @@ def rows(text, **dialect):
 
 def test_select_shows_every_size_the_winner_and_its_equation():
     ran = termwise(*SELECT, "--search", "exhaustive")
-    assert (ran.status, ran.err) == (0, "")
+    said = [line for line in ran.err.splitlines() if "compiling" not in line]  # on a first run
+    assert (ran.status, said) == (0, [])
     assert ran.out.startswith("The best of each size:")
     assert "Best: mpg ~ poly(hp, 2) + wt\n" in ran.out
     assert tw.fit("mpg ~ poly(hp, 2) + wt", CARS).equation() in ran.out
@@ -79,6 +80,11 @@ def test_every_option_of_select_has_a_flag():
     offered = {*Searching().keywords(), *vars(Modelling())}
     offered |= set(inspect.signature(commands.select).parameters)
     assert set(inspect.signature(tw.select).parameters) - offered == {"data"}
+
+
+def test_shrink():
+    shown = termwise("fit", "example:mtcars", "mpg ~ .", "--shrink", "--json").json
+    assert shown["coef"] == pytest.approx(tw.fit("mpg ~ .", CARS, shrink=True).coef)
 
 
 def test_runners_up_and_tests_on_a_holdout():

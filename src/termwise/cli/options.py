@@ -24,6 +24,8 @@ class Modelling:
     """What the weights mean: counts of cases, survey or class weights, or precisions."""
     missing: Literal["auto", "drop", "indicator"] = "auto"
     """For rows that lack a predictor. auto keeps them unless their loss is harmless."""
+    shrink: bool = False
+    """Penalise the coefficients and curves."""
     groups: str | None = None
     """The column of clusters, such as sites, whose rows depend on one another."""
     order: str | None = None
