@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
@@ -112,6 +112,12 @@ def test_copies_of_a_row_never_predict_each_other():
     together = tw.select(X.iloc[rows], Y.iloc[rows], criterion="loo", groups=rows).best
     model = TermwiseRegressor(criterion="loo").fit(X, Y, COUNTS).model_
     assert (model.terms, model.score) == (together.terms, pytest.approx(together.score))
+
+
+def test_a_predefined_split_counts_the_rows_that_are_left_out():
+    table, labels = X.assign(y=Y.mask(Y.index == 3)), np.arange(32) % 3
+    found, wanted = (tw.assess("y ~ .", table, folds=f) for f in (PredefinedSplit(labels), labels))
+    assert found.rmse == pytest.approx(wanted.rmse)
 
 
 def test_groups_reach_the_search():

@@ -58,7 +58,9 @@ class CV(HeldOut):
 
     def splits(self, context: Context) -> Splits:
         if hasattr(self.folds, "split") and not isinstance(self.folds, str):
-            found = self.folds.split(np.zeros((context.n, 1)), context.y, context.groups)
+            found = list(self.folds.split(np.zeros((context.n, 1)), context.y, context.groups))
+            if hasattr(self.folds, "test_fold"):  # PredefinedSplit counts the caller's rows
+                return _given(found, context)
             return Folds(_from_pairs(found, context.n))
         if isinstance(self.folds, Iterable) and not isinstance(self.folds, str):
             return _given(list(self.folds), context)

@@ -171,7 +171,7 @@ class Components:
         """Each piece of a term: its kind, whether a fixed penalty spares it, and its factor."""
         parts = self.design.parts_of(term)
         for pieces in product(*map(self._pieces, parts)):
-            factor = reduce(np.kron, [piece.factor for piece in pieces])
+            factor = reduce(_kron, [piece.factor for piece in pieces])
             curved = any(piece.curved for piece in pieces)
             if len(parts) > 1:
                 kind = SURFACE if curved else PRODUCT
@@ -185,7 +185,7 @@ def _pieces(part: TermPart) -> list[_Piece]:
     pieces = [_Piece(False, np.eye(part.width))]
     if part.has_reference:
         # Levels vary independently, so their differences from the reference share its deviation.
-        pieces = [_Piece(False, np.linalg.cholesky(np.eye(part.width) + 1))]
+        pieces = [_Piece(False, np.linalg.cholesky(np.eye(part.width) + 1).astype(float))]
     elif part.roughness is not None:
         diagonal = part.roughness.diagonal()
         bends = diagonal > 1e-16 * diagonal.max()
@@ -200,6 +200,11 @@ def _pieces(part: TermPart) -> list[_Piece]:
         pieces = [_Piece(piece.curved, np.pad(piece.factor, ((0, 1), (0, 0)))) for piece in pieces]
         pieces.insert(0, _Piece(False, np.eye(part.width + 1)[:, -1:]))
     return [piece for piece in pieces if piece.factor.size]
+
+
+def _kron(a: Floats, b: Floats) -> Floats:
+    """The Kronecker product. NumPy's is slow on matrices this small."""
+    return (a[:, None, :, None] * b[:, None, :]).reshape(len(a) * len(b), -1)
 
 
 def _solve(gram: Floats, right: Floats, ridge: float = 1e-12) -> Floats:

@@ -15,7 +15,7 @@ PER_COLUMN = 0.05
 class Shrink(Criterion):
     """The deviance as a share of the full fit's, plus a price for each term."""
 
-    price: float = field(default=0.0015, validator=[validators.ge(0), validators.le(1)])
+    price: float = field(default=0.0017, validator=[validators.ge(0), validators.le(1)])
 
     def charges(self, context: Context) -> Floats:
         return np.full(len(context.terms), self._price(context))

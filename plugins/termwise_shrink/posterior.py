@@ -11,7 +11,7 @@ SWEEPS = 300
 WARM_UP = (20, 20, 30, 30)
 """Sweeps on each working problem before the last, outside least squares."""
 SKIPPED = 0.2
-SHARED_SCALES = (1.0, 0.3, 0.1, 0.1, 0.03)
+SHARED_SCALES = (1.0, 0.1, 0.03, 0.03, 0.01)
 """The median of each kind of component's shared scale, in standard deviations of the noise."""
 SPIKE, TAIL = 0.5, 0.5
 START = 0.1

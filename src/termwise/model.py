@@ -255,7 +255,7 @@ class Model:
 
     def export(
         self,
-        to: Literal["latex", "python", "sql", "sqlite", "spreadsheet"],
+        to: Literal["latex", "python", "sql", "sqlite", "postgresql", "spreadsheet"],
         *,
         scale: Scale = "response",
         digits: int | None = None,

@@ -57,6 +57,8 @@ def _table():
 
 TABLE = _table()
 TERMS = {
+    "hinge": "hinge(z, 1)",
+    "smooth": "smooth(z, 3)",
     "bs": "bs(z, range(4, 6))",
     "factor": "factor(g)",
     "fourier": "fourier(z, range(1, 3), 20)",

@@ -39,7 +39,7 @@ def days(numbers):
     [
         (np.ones(50), "x"),
         (np.arange(50) % 2, "x"),
-        (np.arange(50) % 4 - 1, "x; poly(x, 2)"),
+        (np.arange(50) % 4 - 1, "x; hinge(x, 0.0); hinge(x, 1.0); poly(x, 2)"),
         (np.arange(15) + 1, "x; log(x); poly(x, 2); ns(x, 3)"),
         (np.arange(20) + 1990, "x; poly(x, 2); ns(x, 3); ns(x, 4)"),
         (1.3 ** np.arange(15), "x; log(x); poly(x, 2); ns(log(x), 2); ns(log(x), 3)"),
@@ -63,7 +63,7 @@ def test_lists_limit_the_offer_and_written_terms_stay(rng):
 
 def test_many_variables_get_fewer_columns_and_too_many_pairs_are_refused(rng):
     X, y = rng.normal(size=(60, 700)), rng.normal(size=60)
-    assert prepare(X[:, :10], y, curves=True).design().width == 10 * 25
+    assert prepare(X[:, :10], y, curves=True).design().width == 10 * (25 + 2 * 4)  # 4 hinges
     assert prepare(X[:, :200], y, curves=True).design().width == 200 * 6
     with pytest.raises(tw.TermwiseError, match="fewer columns to cross"):
         tw.select(X, y, interactions=True)

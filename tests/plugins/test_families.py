@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.stats import nbinom
-from support.reference import cases, dataset
 
 import termwise as tw
+from support.reference import cases, dataset
 from termwise.contracts import RefitSolver
 from termwise.core.plugins import registry
 from termwise.solvers import Gaussian

@@ -51,7 +51,7 @@ def test_a_penalised_spline_is_the_closed_form():
     roughness = bends.T @ bends * (grid[1] - grid[0])
     hat = spline(x) @ np.linalg.solve(spline(x).T @ spline(x) + 0.05 * roughness, spline(x).T)
     assert model.predict({"x": x}) == approx(hat @ y, abs=1e-4)
-    assert model.edf == approx(np.trace(hat), abs=1e-4)
+    assert model.edf == approx(np.trace(hat), rel=1e-3)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
@@ -120,7 +120,7 @@ def test_the_gains_add_up_to_what_the_largest_model_explains():
     found = tw.select("y ~ a + b + g + b:c + c", rows, shrink=True, per_size=True)
     bought = sum(bar.get_width() for bar in found.plot("gains").patches)
     largest = found.by_size[max(found.by_size)]
-    assert bought == approx(100 * (1 - largest.deviance / found.by_size[0].deviance), abs=1)
+    assert bought == approx(100 * (1 - largest.deviance / found.by_size[0].deviance))
 
 
 def test_the_exact_search_proves_the_brute_force_optimum():

@@ -29,6 +29,8 @@ from termwise_families import Poisson
 CALLS = {
     "bs": ["bs(6)", "bs(3, degree=1)"],
     "fourier": ["fourier(2, 7)", 'fourier(1, "year")'],
+    "hinge": ["hinge(0.5)", "hinge([0.2, 1])"],
+    "smooth": ["smooth", "smooth(3)"],
     "ns": ["ns(1)", "ns(4)"],
     "piecewise": ["piecewise(3)", "piecewise(3, degree=1)"],
     "poly": ["poly(1)", "poly(5)"],

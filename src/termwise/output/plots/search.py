@@ -138,7 +138,9 @@ def gains(found: Found, where: Where) -> Axes:
     ax = canvas.panel(where, canvas.room_for(len(entries)))
     if len(entries) < 2:
         return canvas.nothing(ax, title, "No model with a further term was seen.")
-    explained = 100 * (1 - np.array([e.deviance for e in entries]) / found.solver.null_deviance)
+    # A shrunk model is scored by its distance from the full fit, so its own deviance is asked for.
+    deviances = np.array([found.solver.solve(entry.subset).deviance for entry in entries])
+    explained = 100 * (1 - deviances / found.solver.null_deviance)
     rows = np.arange(len(entries) - 1)
     ax.barh(rows, np.diff(explained), 0.7, explained[:-1], color=BLUE)
     for row, entry in enumerate(entries[1:]):
