@@ -9,6 +9,8 @@ from termwise_bases.options import check_whole
 from termwise_bases.splines import NaturalSpline
 
 MOST_DF = 10
+MOST_POINTS = 4000
+"""Past this many rows, the curves are made uncorrelated on quantiles, and on the knots."""
 
 
 @frozen
@@ -27,16 +29,19 @@ class Smooth(Basis):
     def learn(self, x: Floats, *, constant_in_model: bool) -> State:
         x, spline = np.sort(x), NaturalSpline(MOST_DF)
         state = spline.learn(x, constant_in_model=constant_in_model)
+        mean = float(x.mean())
+        if len(x) > MOST_POINTS:
+            x = np.append(x[:: 1 + len(x) // MOST_POINTS], state["knots"])
         columns = np.column_stack([np.ones(len(x)), spline.columns(x, state)])
         size = columns.shape[1]
         if size == 2:
-            return {**state, "mean": float(x.mean()), "curves": [[], []]}
+            return {**state, "mean": mean, "curves": [[], []]}
         whiten = np.linalg.inv(np.linalg.qr(columns, mode="r")) * np.sqrt(len(x))
         roughness = np.pad(spline.roughness(state), ((1, 0), (1, 0)))
         _, axes = np.linalg.eigh(whiten.T @ roughness @ whiten)
         curves = whiten @ axes[:, 2 : self.df + 1]  # the first two have no roughness: 1 and x
         curves *= np.where(columns[-1] @ curves < 0, -1, 1)
-        return {**state, "mean": float(x.mean()), "curves": curves.tolist()}
+        return {**state, "mean": mean, "curves": curves.tolist()}
 
     def columns(self, x: Floats, state: State) -> Floats:
         curves, knots = self._curves(state), state["knots"]

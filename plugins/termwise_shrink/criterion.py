@@ -5,27 +5,26 @@ from attrs import field, frozen, validators
 
 from termwise.contracts import Context, Criterion, Fits, Floats
 
-LEAST_PRICE = 0.5
+LEAST_PRICE = 0.45
 """In units of the residual variance. On a short table, less than this is not worth a term."""
-PER_COLUMN = 0.05
-"""What a column costs, as a share of a term's price. So a line beats an equal curve."""
+PER_COLUMN = 0.15
+"""What each column after a term's first adds to its price, so that a curve must beat its line."""
+MOST_COLUMNS = 10
+"""A factor of many levels is no harder to read than the widest curve."""
 
 
 @frozen
 class Shrink(Criterion):
     """The deviance as a share of the full fit's, plus a price for each term."""
 
-    price: float = field(default=0.0017, validator=[validators.ge(0), validators.le(1)])
+    price: float = field(default=0.0014, validator=[validators.ge(0), validators.le(1)])
 
     def charges(self, context: Context) -> Floats:
-        return np.full(len(context.terms), self._price(context))
+        widths = np.minimum([len(term.columns) for term in context.terms], MOST_COLUMNS)
+        return max(self.price, LEAST_PRICE / context.n) * (1 + PER_COLUMN * (widths - 1.0))
 
     def score(self, fits: Fits, context: Context) -> Floats:
         full = (context.dispersion() or context.null_deviance / context.n) * context.n
-        columns = PER_COLUMN * self._price(context) * (fits.df - context.intercept)
-        return np.asarray(fits.deviance / full + columns + fits.charge)
+        return np.asarray(fits.deviance / full + fits.charge)
 
     floor = score
-
-    def _price(self, context: Context) -> float:
-        return max(self.price, LEAST_PRICE / context.n)

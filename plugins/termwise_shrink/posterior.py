@@ -119,8 +119,10 @@ def learned(rows: Rows, seed: int) -> Posterior:
     """The posterior mean under a horseshoe prior: a scale for each component, and for each kind."""
     eta = rows.start
     working = rows.working(eta)
-    sampler = _Sampler(rows, seed, working)
     b = np.zeros(len(working.products))
+    if working.squares <= 1e-26 * working.information * working.level**2:  # a constant response
+        return _finished(rows, working, b, np.full(len(b), 1e12 * working.information), eta, 1e-280)
+    sampler = _Sampler(rows, seed, working)
     for sweeps in () if rows.linear else WARM_UP:
         new, ridge, _ = sampler.run(working, sweeps)
         b, eta = _damped(rows, working, b, new, eta, ridge)
@@ -182,9 +184,11 @@ class _Sampler:
         # The signs of the columns are arbitrary, and must not decide where the chain goes.
         self._signs = np.where(working.products < 0, -1.0, 1.0)
         self._b, self._local = np.zeros(len(self._signs)), np.ones(len(widths))
-        self._scales = np.array(SHARED_SCALES) ** 2
-        self._shared = self._scales * START
         n = sample.n_cases / self._effect
+        self._scales = np.array(SHARED_SCALES) ** 2
+        # More lines than rows could fit any noise, so most of them must be near 0.
+        self._scales[LINE] /= max(len(lines) / n, 1) ** 4
+        self._shared = self._scales * START
         self._variance = np.array([self._weight * working.squares / n or 1.0, 0, rows.linear])
         of_kinds = np.bincount(self._kinds, widths, len(KINDS))
         shapes = [*((SPIKE + TAIL, TAIL + width / 2) for width in widths)]

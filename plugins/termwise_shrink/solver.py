@@ -49,7 +49,7 @@ class ShrinkSolver(Solver):
             )
         self._base, self._penalty, self._seed, self.scale = base, penalty, seed, base.scale
         self.notes = (
-            "The scores, and any proof, are about how much of the full shrunk fit a model keeps.",
+            "These figures, and any proof, judge a model by its distance from the full shrunk fit.",
         )
 
     @cached_property

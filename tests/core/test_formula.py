@@ -219,3 +219,10 @@ def test_any_column_name_survives_a_formula(name):
     data = {name: DATA["a"], "y": DATA["y"]}
     best = tw.select(f"y ~ poly({quote(name)}, range(1, 3))", data, keep=name).best
     assert tw.fit(best.formula, data).variables == [name]
+
+
+def test_a_rare_value_in_a_long_table_decides_what_spans_a_margin():
+    x = np.r_[np.tile([1.0, 2.0], 3000), 3.0]
+    rows = {"x": x, "z": np.arange(len(x)) % 7, "y": np.arange(len(x)) % 5}
+    terms = prepare("y ~ oneof(log(x), poly(x, 2)) + z + x:z", rows).design().terms
+    assert {terms[t].name for need in terms[-1].needs for t in need} == {"poly(x, 2)", "z"}

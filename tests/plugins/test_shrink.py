@@ -11,6 +11,8 @@ import termwise as tw
 from termwise.testing import make_problem
 from termwise.testing.cases import legal_models
 
+pytestmark = pytest.mark.filterwarnings("ignore:Some rows lie outside")
+
 ALL = {"curves": True, "interactions": True, "shrink": True}
 
 
@@ -149,3 +151,8 @@ def test_automatic_mode_finds_a_threshold():
     x = np.repeat(np.arange(1.0, 21), 20)
     rows = {"x": x, "y": np.maximum(x - 12, 0) + 0.2 * rng.normal(size=400)}
     assert tw.select("y ~ x", rows, curves=True).best.terms == ["hinge(x, 12.0, clamp=True)"]
+
+
+@pytest.mark.parametrize("y", [0.0, 0.1, 3e9])
+def test_a_constant_response_gives_the_empty_model(y):
+    assert tw.select("y ~ .", table()[0].assign(y=y), **ALL).best.terms == []

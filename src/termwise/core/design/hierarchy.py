@@ -15,6 +15,7 @@ from termwise.core.formula.parts import Part
 Parts = tuple[Part, ...]
 
 MOST_ROWS = 200_000  # evenly spaced rows on which spans are compared
+MOST_VALUES = 2_000  # the same, for the distinct values of one number
 
 
 class Hierarchy:
@@ -32,7 +33,8 @@ class Hierarchy:
     ) -> None:
         self.terms, self.intercept = terms, intercept
         self._covers: dict[Parts, Subset] = {}
-        self.spans = cache(partial(_spans, cache(partial(_basis, table, learn, intercept))))
+        rows = cache(partial(_telling_rows, table))
+        self.spans = cache(partial(_spans, cache(partial(_basis, rows, learn, intercept))))
 
     def needs(self, parts: Parts) -> tuple[Subset, ...]:
         """For each margin that the formula offers, the terms that cover it."""
@@ -82,12 +84,25 @@ def _spans(basis: Callable[[Part], Floats], wide: Part, narrow: Part) -> bool:
     return bool(np.abs(left).max(initial=0) < 1e-7)
 
 
+def _telling_rows(table: Table, variables: tuple[str, ...]) -> Table:
+    """Enough rows to tell one shape of these variables from another."""
+    table = table.take(slice(None, None, 1 + len(table) // MOST_ROWS)).load(variables)
+    if len(table) <= MOST_VALUES or [table.kind(name) for name in variables] != ["number"]:
+        return table
+    _, firsts = np.unique(table.numbers(variables[0], "number"), return_index=True)
+    spaced = firsts[:: 1 + len(firsts) // MOST_VALUES]
+    # The last two are the largest value and, if there is one, a missing value.
+    return table.only(variables).take(np.union1d(spaced, firsts[-2:]))
+
+
 def _basis(
-    table: Table, learn: Callable[[Part, bool], Encoder], intercept: bool, part: Part
+    rows: Callable[[tuple[str, ...]], Table],
+    learn: Callable[[Part, bool], Encoder],
+    intercept: bool,
+    part: Part,
 ) -> Floats:
     """An orthonormal basis of the part's columns, less their means beside an intercept."""
-    thinned = table.take(slice(None, None, 1 + len(table) // MOST_ROWS))
-    x = learn(part, intercept).columns(thinned.load(part.variables))
+    x = learn(part, intercept).columns(rows(part.variables))
     u, s, _ = np.linalg.svd(x - x.mean(axis=0) * intercept, full_matrices=False)
     return np.asarray(u[:, s > 1e-8 * s.max(initial=0)])
 
