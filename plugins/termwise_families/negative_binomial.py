@@ -37,9 +37,9 @@ class NegativeBinomial(LogLinked):
 
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         theta, mean = self._theta, np.exp(eta)
-        own = y * (np.log(np.where(y > 0, y, 1)) - eta)
+        own = y * (np.log(np.maximum(y, 1e-300)) - eta)
         # log((mean + θ) / (y + θ)), in a form that keeps its digits when θ is large.
-        shared = np.log1p(mean / theta) - np.log1p(y / theta)
+        shared = np.log1p((mean - y) / (y + theta))
         return np.asarray(2 * (own + (y + theta) * shared))
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
@@ -102,7 +102,8 @@ def _best_theta(y: Floats, mean: Floats, weights: Floats, start: float) -> float
         following = min(at + max(min(step, 2), -2), most)
         if not low <= following <= high:
             following = (low + high) / 2
-        settled, at = abs(following - at) < 1e-6, following
+        # Newton's step leaves an error of about its square.
+        settled, at = abs(following - at) < 1e-4, following
         if settled:
             break
     return math.exp(at)

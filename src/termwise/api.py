@@ -150,6 +150,8 @@ def bias_variance(given: BiasVarianceArguments) -> BiasVariance:
 def _check_bias_variance(given: BiasVarianceArguments) -> None:
     check_whole("repeats", given.repeats, 2, MOST_REPEATS)
     check_whole("seed", given.seed, 0)
+    if family_of(given.family).censored:
+        raise TermwiseError("A censored time has no squared error to take apart. Use assess.")
     refused = dict.fromkeys(["curves", "interactions"], "Write the alternatives out.")
     if given.truth is not None:
         refused |= dict.fromkeys(["weights", "groups", "order"], "Leave out truth=.")

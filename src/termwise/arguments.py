@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from attrs import evolve
 
 from termwise.contracts import Family
-from termwise.core.design.response import Classes, coded, find_classes, trials_of
+from termwise.core.design.response import Classes, coded, find_classes, read_by, trials_of
 from termwise.core.design.sample import Data
 from termwise.core.design.table import Table, refuse_rounded
 from termwise.core.formula.terms import Formula, read_formula, read_terms
@@ -91,7 +91,7 @@ def prepare(given: ModelArguments) -> Request:
     if not names:
         raise TermwiseError("The table is empty: it has no columns.")
 
-    reserved = [*named.values(), *trials_of(family)]
+    reserved = [*named.values(), *read_by(family)]
     trend = named.get("order") if searching else None  # a search is offered it through the dot
     formula = read_formula(text, names, set(reserved) - {trend})
     table = read(data, dict.fromkeys([*formula.response.variables, *formula.predictors, *reserved]))
@@ -171,7 +171,7 @@ def _coded(data: Data, formula: Formula, family: Family, classes: Classes | None
 def _read_like(request: Request, other: Any) -> Data:
     formula, family, name = request.formula, request.family, request.weights_name
     weights = [name] if name and name in column_names(other) else []
-    names = [*formula.response.variables, *formula.predictors, *trials_of(family), *weights]
+    names = [*formula.response.variables, *formula.predictors, *read_by(family), *weights]
     table = read(other, names, request.data.table.zones)
     data = Data(table, table.numbers(weights[0]) if weights else None)
     return _coded(data, formula, family, request.classes)

@@ -34,6 +34,17 @@ class Sandwich:
     """The named coefficients that rest on one row or group alone, and have no standard error."""
 
 
+@frozen(eq=False)
+class Baseline:
+    """One stratum's cumulative hazard, at each time when it had an event."""
+
+    stratum: str
+    times: Floats
+    hazard: Floats
+    end: float
+    """The last time at which any row was followed."""
+
+
 @frozen(eq=False, kw_only=True, slots=False)
 class Fitted:
     response: Encoder
@@ -83,6 +94,8 @@ class Fitted:
     """The weighted sum of (y - mean)²."""
     separated: tuple[str, ...] = ()
     """The terms that fit some rows perfectly, for which the estimates are Firth's."""
+    baselines: tuple[Baseline, ...] = ()
+    """For a Cox model."""
 
     @property
     def family_name(self) -> str:
@@ -146,7 +159,8 @@ class Fitted:
     @property
     def coef(self) -> dict[str, float]:
         names, mapping = readable(self.blocks, self.intercept)
-        return dict(zip(names, (mapping @ self.coefficients).tolist(), strict=True))
+        named = list(zip(names, (mapping @ self.coefficients).tolist(), strict=True))
+        return dict(named[1:] if self.family.censored else named)  # its intercept only centres
 
     def read(self, data: Any, names: Collection[str] | None = None) -> Table:
         """New rows. An array has no names to match, so it must be laid out as in training."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from termwise.contracts import Floats, weights_of
 from termwise.core.design.blocks import INTERCEPT, distinct
+from termwise.core.design.response import read_by
 from termwise.core.design.sample import Sample
 from termwise.errors import TermwiseError, unknown
 from termwise.fitted_model import Fitted
-from termwise.inference import classical
+from termwise.inference import classical, survival
 from termwise.inference.classical import Interval
 from termwise.inference.residuals import residuals
 from termwise.output.grid import Grid, Page
@@ -77,8 +78,8 @@ class Model:
 
     @property
     def df(self) -> int:
-        """The rank, intercept included."""
-        return self.fitted.df
+        """The rank, intercept included. A Cox model has none."""
+        return self.fitted.df - self.fitted.family.censored
 
     @property
     def edf(self) -> float:
@@ -88,7 +89,7 @@ class Model:
     @property
     def size(self) -> int:
         """The number of independent columns beside the intercept."""
-        return self.df - self.fitted.intercept
+        return self.fitted.df - self.fitted.intercept
 
     @property
     def deviance(self) -> float:
@@ -233,6 +234,35 @@ class Model:
         """Estimates with standard errors, tests and intervals."""
         classical.refuse_if_chosen(self.fitted)
         return Grid(classical.coefficient_rows(self.fitted, level))
+
+    def hazard_ratios(self, level: float = 0.95) -> Grid:
+        """exp of a Cox model's coefficients, with their limits unless a search chose it."""
+        survival.require_cox(self.fitted)
+        if self.fitted.criterion is not None and not self.fitted.shrunk:
+            return Grid([{"name": k, "ratio": float(np.exp(b))} for k, b in self.coef.items()])
+        rows = []
+        for row in classical.coefficient_rows(self.fitted, level):
+            logs = np.array([row["estimate"], row["lower"], row["upper"]])
+            ratio, lower, upper = self.fitted.mean(logs).tolist()
+            rows.append({"name": row["name"], "ratio": ratio, "lower": lower, "upper": upper})
+        return Grid(rows)
+
+    def survival(self, data: Any, times: Any) -> Floats:
+        """By a Cox model, each row's chance of no event by each time, shaped (rows, times).
+
+        It is NaN past the last time that training followed, and for a stratum that it lacked.
+        """
+        fitted = self.fitted
+        survival.require_cox(fitted)
+        table = fitted.read(data, dict.fromkeys([*fitted.variables, *read_by(fitted.family)]))
+        eta = fitted.link(fitted.new_columns(table), table)
+        numbers = survival.baseline_numbers(fitted, table)
+        return survival.curves(fitted.baselines, numbers, eta, np.array(times, float, ndmin=1))
+
+    def proportional_hazards(self) -> Grid:
+        """For each term of a Cox model, a test that its effect does not change over time."""
+        survival.require_cox(self.fitted)
+        return Grid(survival.proportional_hazards(self.fitted, self.sample))
 
     def summary(self) -> Page:
         return model_summary(self.fitted)

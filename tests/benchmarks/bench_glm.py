@@ -46,6 +46,33 @@ def negative_binomial():
     return Result(work, seconds, "R stepAIC", peer, 30, f"{len(found.terms)} terms")
 
 
+def survival(n=5000, p=30):
+    """Censored times, with ties. The first ten columns matter, and the last is the event."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    death = rng.exponential(np.exp(-X[:, :10] @ np.linspace(0.05, 0.5, 10)))
+    end = rng.exponential(2, n)
+    return np.column_stack([X, death < end]), np.minimum(death, end).round(3) + 0.001
+
+
+def cox():
+    X, y = survival()
+    table = {f"x{j}": column for j, column in enumerate(X.T)} | {"y": y}
+    formula = "Surv(y, x30) ~ ."
+    found, seconds = timed(
+        lambda: tw.select(formula, table, family="cox", criterion="aic", search="hybrid").best
+    )
+    step = "step(coxph(Surv(y, x30) ~ 1, d), reformulate(colnames(X)[1:30]), trace = 0)"
+    terms, peer = r_timed("survival", step, "labels(terms(fit))", X, y)
+    assert terms is None or set(terms) == set(found.terms)
+    note = f"{len(found.terms)} terms"
+    yield Result("Cox hybrid by AIC, 5,000 × 30", seconds, "R step", peer, 30, note)
+    model, seconds = timed(lambda: tw.fit(formula, table, family="cox"))
+    aic, peer = r_timed("survival", f"coxph({formula}, d)", "AIC(fit)", X, y)
+    assert aic is None or np.isclose(aic[0], model.aic)
+    yield Result("One Cox fit, 5,000 × 30", seconds, "R coxph", peer, 1)
+
+
 def proof(criterion):
     X, y = logistic(1000, 25, 8)
     found, seconds = timed(
@@ -90,6 +117,7 @@ def wide():
 def run(long):
     yield stepwise()
     yield negative_binomial()
+    yield from cox()
     yield forward_cv()
     yield wide()
     yield proof("aic")

@@ -75,6 +75,7 @@ MINE = {"basis": "hinges(x, range(1, 4))", "criterion": Strict(), "search": TwoA
 def built_in(kind):
     plugins = registry.installed().plugins()
     names = [p.name for p in plugins if p.kind == kind and p.package.startswith("termwise ")]
+    names = [name for name in names if name != "Surv"]  # a response, and no term
     return [TERMS.get(name, f"{name}(z)") for name in names] if kind == "basis" else names
 
 

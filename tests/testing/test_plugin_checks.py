@@ -41,6 +41,7 @@ BUILT_IN = [
     (plugin.kind, call)
     for plugin in registry.installed().plugins()
     if plugin.package.startswith("termwise ") and plugin.kind != "solver"
+    if plugin.name not in ("cox", "Surv")  # the checks draw no censored times
     for call in CALLS.get(plugin.name, [plugin.name])
 ]
 

@@ -51,6 +51,8 @@ def inference_record(inference: Inference) -> Record:
 
 def assessment_record(assessment: Assessment) -> Record:
     figures = ["formula", "family", "rmse", "rmse_se", "skill", "log_loss", "brier", "auc"]
+    if assessment.concordance is not None:
+        figures.append("concordance")
     figures += ["chosen", "notes", "predictions", "fold"]
     return {
         "terms": assessment.fitted.terms,

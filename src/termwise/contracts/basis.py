@@ -50,6 +50,11 @@ class Basis(ABC):
         return self.takes == "labels"
 
     @property
+    def censored(self) -> bool:
+        """Whether it makes a censored response, from a time and an event."""
+        return False
+
+    @property
     def most_variables(self) -> int:
         """How many variables a call may name. With several, `x` has one column for each."""
         return 1

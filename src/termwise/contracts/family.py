@@ -128,6 +128,16 @@ class Family(ABC):
         return None
 
     @property
+    def censored(self) -> bool:
+        """Whether y is a time, negative where it is censored, and exp(eta) a relative hazard."""
+        return False
+
+    @property
+    def strata_column(self) -> str | None:
+        """For a censored response, a column whose levels each have their own baseline hazard."""
+        return None
+
+    @property
     def trials_column(self) -> str | None:
         """A column of trials. The core divides the response by it, and multiplies the weights."""
         return None

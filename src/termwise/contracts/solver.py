@@ -131,6 +131,8 @@ class Solver(ABC):
     """Whether no model has a lower deviance than `deviance_floors` of any that holds it."""
     penalises: ClassVar[bool] = False
     """Whether it shrinks the coefficients. Intervals are then those of a posterior."""
+    uncounted: ClassVar[int] = 0
+    """By how much each model's `edf` is under its rank, as when the intercept is no parameter."""
     notes: Sequence[str] = ()
     """What a reader of any search's result should know."""
     work = 0.0

@@ -14,6 +14,7 @@ from termwise.errors import TermwiseError, listing, warn
 from termwise.fitted_model import Fitted
 from termwise.fitting.coverage import ranges, undetermined
 from termwise.inference.sandwich import Errors, with_errors
+from termwise.inference.survival import baselines
 
 
 def fit_all(request: Request, errors: Errors = "auto") -> tuple[Fitted, Design]:
@@ -116,6 +117,8 @@ def _with_figures_from_rows(
     fitted: Fitted, request: Request, sample: Sample, solution: Solution
 ) -> Fitted:
     family, y, weights = fitted.family, sample.y, weights_of(sample)
+    if family.censored:
+        return _with_baselines(fitted, request, sample, solution)
     eta, pearson = fitted.linear_predictor(sample.table), None
     yes_or_no = family.binary and sample.trials is None and not (y % 1).any()
     if not (yes_or_no or np.isnan(fitted.dispersion)):
@@ -127,9 +130,6 @@ def _with_figures_from_rows(
     # Precisions have no scale of their own, so the dispersion must carry it.
     estimated = family.extra_parameters or sample.weighting == "precision"
     dispersion = pearson if estimated and pearson is not None else 1 / sample.weight_scale
-    # Several terms at their extremes multiply under a log link. Only a trend may pass the data.
-    timed = any(v == request.order_name or sample.table.kind(v) == "date" for v in fitted.variables)
-    capped = request.automatic and family.explosive and bool(fitted.blocks) and not timed
     with np.errstate(all="ignore"):
         loglik = family.reported_loglik(y, eta, weights, dispersion)
     return evolve(
@@ -138,5 +138,28 @@ def _with_figures_from_rows(
         dispersion=dispersion if solution.dispersion is None else solution.dispersion,
         pearson=pearson,
         rss=float(weights @ (y - family.mean(eta)) ** 2),
-        ceiling=float((eta - fitted.offset(sample.table)).max()) if capped else None,
+        ceiling=_ceiling(fitted, request, sample),
     )
+
+
+def _with_baselines(fitted: Fitted, request: Request, sample: Sample, solution: Solution) -> Fitted:
+    """A Cox model's intercept is set so that hazards are relative to the average row's."""
+    terms = fitted.columns(sample.table) @ fitted.coefficients
+    coefficients = fitted.coefficients.copy()
+    coefficients[0] -= np.average(terms, weights=weights_of(sample))
+    fitted = evolve(fitted, coefficients=coefficients)
+    return evolve(
+        fitted,
+        dispersion=solution.dispersion or 1 / sample.weight_scale,
+        rss=np.nan,
+        ceiling=_ceiling(fitted, request, sample),
+        baselines=baselines(fitted, sample),
+    )
+
+
+def _ceiling(fitted: Fitted, request: Request, sample: Sample) -> float | None:
+    """Several terms at their extremes multiply under a log link. Only a trend may pass the data."""
+    timed = any(v == request.order_name or sample.table.kind(v) == "date" for v in fitted.variables)
+    if timed or not (request.automatic and fitted.family.explosive and fitted.blocks):
+        return None
+    return float((fitted.linear_predictor(sample.table) - fitted.offset(sample.table)).max())

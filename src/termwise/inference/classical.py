@@ -74,7 +74,8 @@ def coefficient_rows(fitted: Fitted, level: float = 0.95) -> list[dict[str, obje
     table = dict(zip(keys, [names, *(column.tolist() for column in columns)], strict=True))
     if fitted.shrunk:  # a posterior gives no test
         table = {key: table[key] for key in ("name", "estimate", "se", "lower", "upper")}
-    return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    return rows[1:] if fitted.family.censored else rows  # its intercept only centres
 
 
 def interval(

@@ -6,6 +6,7 @@ from attrs import frozen
 from termwise.contracts import Family, Floats, weights_of
 from termwise.core.design.sample import Sample
 from termwise.fitted_model import Fitted
+from termwise.inference.survival import events_and_expected
 
 
 def row_losses(family: Family, y: Floats, eta: Floats) -> Floats:
@@ -34,9 +35,14 @@ class Residuals:
 def residuals(fitted: Fitted, sample: Sample) -> Residuals:
     x, y, weights = fitted.columns(sample.table), sample.y, weights_of(sample)
     eta = fitted.link(x, sample.table)
-    mean, losses = fitted.mean(eta), row_losses(fitted.family, y, eta)
     with np.errstate(all="ignore"):
-        score, fisher = fitted.family.score_and_information(y, eta)
+        if fitted.family.censored:  # given the baseline hazard, the events are Poisson counts
+            y, mean = events_and_expected(fitted, sample)
+            losses = 2 * (mean - y - np.log(np.where(y > 0, mean, 1)))
+            score, fisher = y - mean, mean
+        else:
+            mean, losses = fitted.mean(eta), row_losses(fitted.family, y, eta)
+            score, fisher = fitted.family.score_and_information(y, eta)
         working, information = np.nan_to_num(score / fisher, posinf=0, neginf=0), weights * fisher
         deviance = np.copysign(np.sqrt(weights * np.maximum(losses, 0)), y - mean)
         leverage = ((x @ fitted.covariance_factor) ** 2).sum(axis=1) * information

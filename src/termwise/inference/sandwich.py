@@ -12,6 +12,7 @@ from termwise.core.design.sample import Sample
 from termwise.errors import TermwiseError, check_choice
 from termwise.fitted_model import Fitted, Sandwich
 from termwise.inference.classical import reference_df
+from termwise.inference.survival import score_residuals
 from termwise.solvers.least_squares.reduction import triangle
 
 Errors = Literal["auto", "classical", "robust", "clustered", "hac"]
@@ -33,9 +34,12 @@ def with_errors(fitted: Fitted, sample: Sample, errors: Errors) -> Fitted:
 
     # In these coordinates the information is the identity.
     x, weights = fitted.columns(sample.table) @ fitted.covariance_factor, weights_of(sample)
-    eta = fitted.linear_predictor(sample.table)
-    score, information = fitted.family.score_and_information(sample.y, eta)
-    q, scores = x * np.sqrt(weights * information)[:, None], x * (weights * score)[:, None]
+    if fitted.family.censored:  # Lin and Wei's sandwich, which takes no account of leverage
+        q, scores = np.zeros_like(x), score_residuals(fitted, sample, x)
+    else:
+        eta = fitted.linear_predictor(sample.table)
+        score, information = fitted.family.score_and_information(sample.y, eta)
+        q, scores = x * np.sqrt(weights * information)[:, None], x * (weights * score)[:, None]
     df = reference_df(fitted)
     if kind == "clustered" and sample.groups is not None:
         if not (df := float(sample.groups.max())):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from math import isclose, isnan
 
+import numpy as np
+
 from termwise.core.plugins.registry import describe
 from termwise.core.search.leaderboard import Entry
 from termwise.core.search.run import Found
@@ -25,18 +27,23 @@ def model_summary(fitted: Fitted) -> Page:
     elif fitted.criterion is None:
         table = Grid(coefficient_rows(fitted))
         caution = ERRORS[fitted.sandwich.kind] if fitted.sandwich else ""
+        if fitted.family.censored:
+            caution = caution.replace("HC3", "Lin and Wei").replace("CR3", "Lin and Wei")
     else:
         table = Grid([{"name": name, "estimate": value} for name, value in fitted.coef.items()])
         caution = (
             f"A search chose this model by {fitted.criterion}, so p-values from the same rows "
             "would mislead. Selection.infer gives them on fresh rows."
         )
+    if fitted.family.censored:
+        ratios = fitted.mean(np.array(list(fitted.coef.values()))).tolist()
+        table = Grid([{**row, "hazard ratio": r} for row, r in zip(table, ratios, strict=True)])
     fit = f"Training RMSE {fitted.train_rmse:.4g}, R² {fitted.r2:.4f}"
     if not fitted.family.squared_error:
         fit = f"Deviance {fitted.deviance:.6g} (without terms, {fitted.null_deviance:.6g})"
         if fitted.pearson is not None:
             fit += f", dispersion {fitted.pearson:.4g}"
-    df = f"{fitted.edf:.3g} effective df" if fitted.shrunk else f"{fitted.df} df"
+    df = f"{fitted.edf:.3g} effective df" if fitted.shrunk else f"{fitted.edf:.0f} df"
     if not isnan(fitted.loglik):
         fit += f", AIC {fitted.aic:.6g}, BIC {fitted.bic:.6g}"
     figures = f"{fitted.n} rows, {df}. {fit}."

@@ -4,6 +4,7 @@ A plugin may build on them, by subclassing or by composition.
 """
 
 from termwise.contracts import hookimpl
+from termwise.solvers.cox.solver import CoxSolver
 from termwise.solvers.gaussian import Gaussian
 from termwise.solvers.glm.profile import ProfileSolver
 from termwise.solvers.glm.solver import IrlsSolver
@@ -17,7 +18,12 @@ TERMWISE_CONTRACT = 1
 
 @hookimpl
 def termwise_solvers() -> dict[str, type]:
-    return {"irls": IrlsSolver, "least_squares": WideSolver, "profile": ProfileSolver}
+    return {
+        "irls": IrlsSolver,
+        "least_squares": WideSolver,
+        "profile": ProfileSolver,
+        "cox": CoxSolver,
+    }
 
 
 @hookimpl

@@ -12,8 +12,10 @@ from termwise.core.search.constraints import Constraints
 from termwise.core.search.run import Found
 from termwise.errors import listing, passing_refusals
 from termwise.fitting.fit import fit_entry, fit_subset
-from termwise.inference.residuals import row_losses
+from termwise.inference.survival import baseline_numbers, concordance
 from termwise.output.summary import left_out_notes
+from termwise.solvers.cox.risk_sets import RiskSets
+from termwise.studies.censored import FoldSurvival, HeldOutSurvival, fold_losses
 from termwise.studies.folds import Splitting, pooled, split
 from termwise.studies.held_out_rows import HeldOutRows
 from termwise.studies.nested_cv import winner
@@ -34,6 +36,7 @@ class _Fold(NamedTuple):
     separated: bool
     level: float
     """The intercept of the model with no terms."""
+    survival: FoldSurvival
 
 
 def assess_procedure(
@@ -48,8 +51,7 @@ def assess_procedure(
     tests = [splitting.test(number) for number in numbers]
 
     def error(etas: list[Floats]) -> Error:
-        pairs = zip(tests, etas, strict=True)
-        return pooled([row_losses(family, sample.y[t], eta) for t, eta in pairs], splitting)
+        return pooled(fold_losses(family, sample, tests, etas), splitting)
 
     def by_row(values: Any, where: Ints, otherwise: float = np.nan) -> Any:
         out = np.full(sample.n_given, otherwise)
@@ -65,12 +67,17 @@ def assess_procedure(
     precisions = weights / counts
     if sample.weighting == "sampling":
         precisions = np.full(len(held), best.total_weight / best.n)
-    losses = np.repeat(precisions * row_losses(family, y, eta), counts.astype(np.intp))
+    losses = fold_losses(family, sample, [held], [eta])[0]
+    losses = np.repeat(precisions * losses, counts.astype(np.intp))
     fold = np.repeat(numbers, [len(test) for test in tests])
-    binary = {}
+    rmse = np.nan if family.censored else np.sqrt(np.average((y - mean) ** 2, weights=weights))
+    scores: dict[str, Any] = {}
+    if family.censored:
+        scores["concordance"] = concordance(RiskSets.of(sample, family.strata_column, held), eta)
+        scores["survival"] = HeldOutSurvival([fold.survival for fold in done], y, weights)
     if family.binary:
         levels = np.array([fold.level for fold in done])
-        binary = binary_scores(family, y, eta, weights, fold, levels)
+        scores = binary_scores(family, y, eta, weights, fold, levels)
     given = found.design.sample
     by_given = np.full(sample.n_given, np.nan)
     by_given[given.rows] = weights_of(given)
@@ -80,14 +87,14 @@ def assess_procedure(
         weights=None if sample.weights is None else by_given,
         predictions=totals / np.where(times > 0, times, np.nan),
         fold=by_row(fold, held, -1),
-        rmse=float(np.sqrt(np.average((y - mean) ** 2, weights=weights))),
+        rmse=float(rmse),
         error=error([fold.chosen for fold in done]),
         empty=error([fold.empty for fold in done]),
         full=error(full) if len(full) == len(done) else None,
         row_losses=np.sort(losses),
         chosen=tuple(fold.formula for fold in done),
         notes=tuple(_notes(done, given, int(np.count_nonzero(times)))),
-        **binary,
+        **scores,
     )
 
 
@@ -110,7 +117,8 @@ def _fold(procedure: Procedure, splitting: Splitting, number: int) -> _Fold:
     empty = np.full(len(test), np.nan) if empty is None else empty
     level = float(found.solver.solve(()).coefficients.sum()) if np.isfinite(empty).all() else 0.0
     unseen = {name: sample.rows[test[rows]] for name, rows in held.unseen(best).items()}
-    return _Fold(chosen, empty, full, best.formula, unseen, bool(best.separated), level)
+    survival = FoldSurvival(best.baselines, baseline_numbers(best, held.table), chosen)
+    return _Fold(chosen, empty, full, best.formula, unseen, bool(best.separated), level, survival)
 
 
 def _notes(done: list[_Fold], sample: Sample, scored: int) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from termwise.core.design.response import coded, trials_of
+from termwise.core.design.response import coded, read_by
 from termwise.core.design.sample import Data
 from termwise.core.search.run import Found
 from termwise.errors import TermwiseError
@@ -33,7 +33,7 @@ def fresh_data(found: Found, rows: Any, weights: Any, groups: Any) -> Data:
     given, family = column_names(rows), request.family
     best = fit_entry(found, found.best)
     needed = [*request.formula.response.variables, *best.variables]
-    names = {*needed, *trials_of(family), *(v for v in seen.names if v in given)}
+    names = {*needed, *read_by(family), *(v for v in seen.names if v in given)}
     table = best.read(rows, names).load(names)
     table, trials = coded(table, request.formula.response, family, request.classes)
     refuse_seen(table, seen)

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from attrs import evolve
 
-from termwise.contracts import Family, Floats
+from termwise.contracts import Floats
 from termwise.core.search.one_se import smallest_within
 from termwise.core.search.run import Found
 from termwise.core.search.scorer import TIE
 from termwise.errors import TermwiseError
 from termwise.fitting.fit import fit_entry
-from termwise.inference.residuals import row_losses
+from termwise.studies.censored import fold_losses
 from termwise.studies.folds import Splitting, pooled, split
 from termwise.studies.held_out_rows import HeldOutRows
 from termwise.studies.parallel import Workers
@@ -30,9 +30,13 @@ def run(procedure: Procedure, workers: Workers | None = None) -> tuple[Found, Si
     sample, sizes = found.design.sample, list(found.by_size)
     splitting = split(found.request, sample, procedure.nested)
     family = found.solver.settled(found.best.subset).family  # one shape, so that losses compare
-    fold = partial(_losses, by_size.with_options(n_best=1), family, splitting, sizes)
-    losses = list((workers or Workers()).map(fold, range(len(splitting)), "folds"))
-    errors = [pooled(of_size, splitting) for of_size in zip(*losses, strict=True)]
+    fold = partial(_predictions, by_size.with_options(n_best=1), splitting, sizes)
+    etas = list((workers or Workers()).map(fold, range(len(splitting)), "folds"))
+    tests = [splitting.test(number) for number in range(len(splitting))]
+    errors = [
+        pooled(fold_losses(family, splitting.sample, tests, of_size), splitting)
+        for of_size in zip(*etas, strict=True)
+    ]
     loss, se = np.array([error[:2] for error in errors]).T
 
     least = int(loss.argmin())
@@ -55,10 +59,10 @@ def winner(procedure: Procedure, workers: Workers | None = None) -> Found:
     return finished(run(procedure, workers)[0])
 
 
-def _losses(
-    procedure: Procedure, family: Family, splitting: Splitting, sizes: list[int], number: int
+def _predictions(
+    procedure: Procedure, splitting: Splitting, sizes: list[int], number: int
 ) -> list[Floats]:
-    """For each size, the held-out losses of the fold's best model of that size, or just under."""
+    """For each size, the held-out predictors of the fold's best model of that size or under."""
     sample, train, test = splitting.sample, splitting.train(number), splitting.test(number)
     y = sample.y[test]
     with naming(f"fold {number} of the choice of size", train):
@@ -67,4 +71,4 @@ def _losses(
         reached = list(found.by_size)
         nearest = [reached[max(bisect_right(reached, size) - 1, 0)] for size in sizes]
         etas = {k: held.eta_beside(fit_entry(found, found.by_size[k][0]), y) for k in set(nearest)}
-    return [row_losses(family, y, etas[size]) for size in nearest]
+    return [etas[size] for size in nearest]

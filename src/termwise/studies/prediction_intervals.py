@@ -18,6 +18,8 @@ def interval(
     """The responses whose weighted loss is within the `level` quantile of the sorted `losses`."""
     if fitted.family.binary:
         raise TermwiseError("A yes or no has no prediction interval. See the calibration instead.")
+    if fitted.family.censored:
+        raise TermwiseError("A Cox model has no prediction interval. See Model.survival instead.")
     check_share("level", level, 0.95)
     # A new loss is as likely to fall in any of the m + 1 gaps between m others.
     rank = math.ceil((len(losses) + 1) * level - 1e-9)

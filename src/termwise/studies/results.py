@@ -13,6 +13,7 @@ from termwise.fitted_model import Fitted
 from termwise.inference.classical import Interval
 from termwise.output.grid import Grid, Page
 from termwise.studies import prediction_intervals
+from termwise.studies.censored import HeldOutSurvival
 
 SHOWN = 12
 """Rows of a long table that a summary shows."""
@@ -87,6 +88,9 @@ class Assessment(Result):
     brier: float | None = None
     auc: float | None = None
     calibration: Calibration | None = None
+    concordance: float | None = None
+    """Harrell's, for a Cox model."""
+    survival: HeldOutSurvival | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -144,14 +148,25 @@ class Assessment(Result):
         if self.log_loss is not None:
             binary = f"Log loss {self.log_loss:.4g}, Brier score {self.brier:.4g}, "
             binary += f"AUC {self.auc:.3f}."
+        if self.concordance is not None:
+            binary = f"Concordance {self.concordance:.3f}."
         chosen = f"Chosen on all the rows, and in {same} of the folds: {self.formula}"
         return Page(heading, self.table(), binary, chosen, "\n".join(self.notes))
 
-    def plot(self, kind: str = "errors", ax: Any = None) -> Any:
-        """Draw "errors", "predictions" or "calibration" on `ax`, and return the axes."""
+    def calibration_at(self, time: float) -> Calibration:
+        """For a Cox model, the predicted and observed chances of an event by this time."""
+        if self.survival is None:
+            raise TermwiseError(f'A time is for family="cox", and the family is {self.family}.')
+        return Calibration(*self.survival.calibration(time))
+
+    def plot(self, kind: str = "errors", ax: Any = None, *, time: float | None = None) -> Any:
+        """Draw "errors", "predictions" or "calibration" on `ax`, and return the axes.
+
+        A Cox model's calibration is at `time`, or else at the median time of the events.
+        """
         from termwise.output.plots import plot_assessment
 
-        return plot_assessment(self, kind, ax)
+        return plot_assessment(self, kind, ax, time)
 
 
 @frozen(eq=False, kw_only=True, repr=False)

@@ -17,6 +17,11 @@ def trials_of(family: Family) -> list[str]:
     return [family.trials_column] if family.trials_column else []
 
 
+def read_by(family: Family) -> list[str]:
+    """The columns that the family's options name."""
+    return [name for name in (family.trials_column, family.strata_column) if name]
+
+
 def find_classes(family: Family, response: Part, table: Table) -> Classes | None:
     name = response.variables[0]
     if not family.binary:

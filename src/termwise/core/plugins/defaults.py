@@ -37,20 +37,16 @@ RESERVED = {
 }
 """Names that are used without being asked for. The built-in keeps them against any other claim."""
 
-YIELDING = {"family": {"gamma", "negative_binomial", "quasipoisson", "tweedie"}}
+YIELDING = {"family": {"cox", "gamma", "negative_binomial", "quasipoisson", "tweedie"}}
 """Names that a user's own plugin may well have. The built-in gives them up to any other claim."""
 
 _CLASSES = 'termwise has no family for more than two classes. For one of them, use "binomial".'
 _ORDERED = 'termwise has no family for ordered classes. For one cut between them, use "binomial".'
-_SURVIVAL = (
-    'termwise has no family for censored times. For a constant hazard, fit the event by "poisson" '
-    "with offset(log(time))."
-)
 LACKING = {
     "family": {
         **dict.fromkeys(("multinomial", "multinom", "categorical", "softmax"), _CLASSES),
         **dict.fromkeys(("ordinal", "ordered", "polr", "cumulative"), _ORDERED),
-        **dict.fromkeys(("cox", "coxph", "survival"), _SURVIVAL),
     },
+    "basis": {"strata": "for a Cox model's strata, give family=\"cox(strata='column')\"."},
 }
 """Names that are no misspellings, with what to say of each unless a plugin provides it."""

@@ -19,6 +19,7 @@ from termwise.contracts import (
     Subset,
     weights_of,
 )
+from termwise.core.design.censoring import check_censoring
 from termwise.core.design.design import Design
 from termwise.core.design.offers import with_offers
 from termwise.core.design.response import Classes
@@ -95,6 +96,7 @@ class Request:
 
     def draw(self, data: Data, missing: Missing | None = None) -> Sample:
         """The usable rows, with a response that the family accepts."""
+        check_censoring(self.family, self.formula.response, data.table)
         sample = draw(self.formula, data, missing or self.options.missing)
         response = f"The response {self.formula.response.label}"
         with registry.blaming(self.family, "in check()", refusing=response):

@@ -75,6 +75,8 @@ class Scorer:
             measures = Measures(loss, df, loss * (holdout.coverage if holdout else 0))
         if self.solver.penalises:  # a model's effective df may be far under its rank
             measures = measures._replace(edf=np.zeros(len(df)))
+        elif self.solver.uncounted:
+            measures = measures._replace(edf=(df - self.solver.uncounted).astype(float))
         saturated = (df >= self._most_df) & (not self.solver.penalises)
         return self._ask(self.criterion.floor, measures, saturated)
 

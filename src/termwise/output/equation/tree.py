@@ -66,7 +66,10 @@ class Equation:
 
 def build(fitted: Fitted) -> Equation:
     reader = _Reader(taken={*fitted.variables, *fitted.response.part.variables})
-    left = _Reader(taken=set(), notes=reader.notes).single(fitted.response)
+    if fitted.family.censored:
+        left = Expr("variable", value=fitted.response.part.variables[1])
+    else:
+        left = _Reader(taken=set(), notes=reader.notes).single(fitted.response)
     link = ETA
     if fitted.ceiling is not None:
         link = minimum(ETA, sum(map(reader.single, fitted.offsets), leaf(fitted.ceiling)))

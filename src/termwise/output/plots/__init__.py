@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from termwise.contracts import Family
 from termwise.core.design.sample import Sample
 from termwise.core.search.run import Found
 from termwise.errors import TermwiseError, listing
@@ -48,6 +49,7 @@ def plot_model(
     _check(kind, "effects", "fit", "basis", "diagnostics", *_DIAGNOSTICS)
     if sample is None:
         raise TermwiseError("Pictures need the training rows, which a saved model does not hold.")
+    _needs_seen_responses(fitted.family, kind)
     sample = drawable(sample, fitted.variables)
     if kind in _BY_TERM:
         return _one_or_many(_BY_TERM[kind](fitted, sample, ax, term))
@@ -57,6 +59,8 @@ def plot_model(
     kinds = [kind]
     if kind == "diagnostics":
         between = ["calibration"] if is_yes_or_no(fitted, sample) else ["qq", "spread"]
+        if fitted.family.censored:  # its residuals are not meant to look normal
+            between = []
         kinds = ["residuals", *between, "leverage"]
     found, axes = residuals(fitted, sample), canvas.panels(ax, len(kinds))
     for name, each in zip(kinds, axes, strict=True):
@@ -73,6 +77,9 @@ def plot_selection(
     nested: SizeCurve | None = None,
 ) -> Axes:
     _check(kind, "scores", "terms", "fits", "errors", "gains", "path", "nested")
+    _needs_seen_responses(found.request.family, kind)
+    if kind == "errors" and found.request.family.censored:
+        raise TermwiseError('A Cox model has no error for each row. Draw "scores" or "nested".')
     if kind == "errors":
         return search.errors(
             found, ax, None if test is None else found.request.sample_of(test, found.design.sample)
@@ -106,7 +113,15 @@ def plot_bias_variance(
     return (trade_off.parts if kind == "parts" else trade_off.errors)(result, ax)
 
 
-def plot_assessment(result: Assessment, kind: str = "errors", ax: Where = None) -> Axes:
+def plot_assessment(
+    result: Assessment, kind: str = "errors", ax: Where = None, time: float | None = None
+) -> Axes:
+    if kind == "calibration" and result.survival:
+        return studies.calibration_at(
+            result, ax, result.survival.usual_time if time is None else time
+        )
+    _only_for(time, "time", 'a Cox model\'s "calibration"')
+    _needs_seen_responses(result.fitted.family, kind)
     pictures = {
         "errors": studies.errors,
         "predictions": studies.predictions,
@@ -142,6 +157,14 @@ def _check(kind: str, *known: str) -> None:
         raise TermwiseError(f"The kind of picture comes first, such as {known[0]!r}, then ax=.")
     if kind not in known:
         raise TermwiseError(f"There is no picture {kind!r}. Choose from {listing(known, 20)}.")
+
+
+def _needs_seen_responses(family: Family, kind: str) -> None:
+    if family.censored and kind in ("fit", "fits", "predictions", "calibration"):
+        raise TermwiseError(
+            f'The picture {kind!r} cannot show censored times. Draw a model\'s "effects", or the '
+            '"calibration" of assess.'
+        )
 
 
 def _only_for(given: object, option: str, kinds: str) -> None:

@@ -59,6 +59,14 @@ def calibration(result: Assessment, where: Where) -> Axes:
     return caption(ax, "Calibration on held-out rows", f"Predicted {name}", f"Observed {name}")
 
 
+def calibration_at(result: Assessment, where: Where, time: float) -> Axes:
+    ax, (predicted, observed, _) = canvas.panel(where), result.calibration_at(time)
+    ax.plot(predicted, observed, "o-", color=BLUE)
+    diagonal(ax, np.r_[predicted, observed])
+    title = f"Calibration on held-out rows, at the time {time:g}"
+    return caption(ax, title, "Predicted chance of an event", "Observed (Kaplan–Meier)")
+
+
 def _held_out(result: Assessment) -> tuple[Floats, Floats, Floats]:
     held = np.isfinite(result.predictions) & np.isfinite(result.observed)
     weights = np.ones(len(held)) if result.weights is None else result.weights

@@ -75,7 +75,7 @@ def _unavailable(reason: str) -> str:
 def _error(assessment: Assessment | str) -> list[Piece]:
     if isinstance(assessment, str):
         return [_unavailable(assessment), "The training error above is too small to stand for it."]
-    kind = "predictions" if assessment.calibration is None else "calibration"
+    kind = "calibration" if assessment.calibration or assessment.survival else "predictions"
     captions = {
         "errors": "The search beside a model with no terms and one with all. Lower is better.",
         kind: "Each row was predicted by a search that never saw it. "
@@ -149,7 +149,7 @@ def _pictures(found: Found, best: Fitted) -> list[Piece]:
         "diagnostics": "Residuals of the training rows. "
         "The numbers are rows of the table, counting from 0.",
     }
-    if len(best.variables) != 1:
+    if len(best.variables) != 1 or best.family.censored:
         del captions["fit"]
     pictures = [
         Picture(partial(plot_model, best, sample, k), words) for k, words in captions.items()

@@ -1,0 +1,1 @@
+"""Cox's partial likelihood, with Efron's treatment of ties."""
