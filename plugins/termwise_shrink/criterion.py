@@ -7,6 +7,8 @@ from termwise.contracts import Context, Criterion, Fits, Floats
 
 LEAST_PRICE = 0.45
 """In units of the residual variance. On a short table, less than this is not worth a term."""
+ENTRY = 5.0
+"""What any model with a term pays, likewise. A full fit that gains less is mostly noise."""
 PER_COLUMN = 0.15
 """What each column after a term's first adds to its price, so that a curve must beat its line."""
 MOST_COLUMNS = 10
@@ -25,6 +27,7 @@ class Shrink(Criterion):
 
     def score(self, fits: Fits, context: Context) -> Floats:
         full = (context.dispersion() or context.null_deviance / context.n) * context.n
-        return np.asarray(fits.deviance / full + fits.charge)
+        entry = ENTRY / context.n * (np.asarray(fits.charge) > 0)
+        return np.asarray(fits.deviance / full + fits.charge + entry)
 
     floor = score

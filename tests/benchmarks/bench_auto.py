@@ -117,7 +117,7 @@ def run(long):
     for entry in TABLES if long else TABLES[1::5]:
         table, family = load(entry), entry["family"]
         ours = [
-            timed(partial(choose, table, family, shrink=shrink), budget=0, warm=not times)[1]
+            timed(partial(choose, table, family, shrink=shrink), budget=0)[1]
             for shrink in (False, True)
         ]
         times.append([*ours, gam_seconds(table, family)])

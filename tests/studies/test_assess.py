@@ -188,8 +188,8 @@ def test_inner_fold_labels_follow_the_rows():
         train = found.fold != fold
         alone = tw.select(FORMULA, take(CARS, train), criterion=cv(inner[train]))
         assert found.chosen[fold] == alone.best.formula
-    with pytest.raises(tw.TermwiseError, match=r"In fold 0.*rows"):
-        tw.assess(FORMULA, CARS, criterion=cv(PredefinedSplit(inner)))
+    predefined = tw.assess(FORMULA, CARS, folds=4, criterion=cv(PredefinedSplit(inner)))
+    assert predefined.chosen == found.chosen
 
 
 def test_a_response_is_centred_on_the_training_rows_alone():
