@@ -15,6 +15,7 @@ from termwise.fitted_model import Fitted
 from termwise.inference import classical, survival
 from termwise.inference.classical import Interval
 from termwise.inference.residuals import residuals
+from termwise.inference.term_tests import term_tests
 from termwise.output.grid import Grid, Page
 from termwise.output.summary import model_summary
 
@@ -230,22 +231,29 @@ class Model:
         """Between the basis columns, in the order of the terms."""
         return classical.correlation(self.fitted)
 
-    def coef_table(self, level: float = 0.95) -> Grid:
-        """Estimates with standard errors, tests and intervals."""
+    @property
+    def cov(self) -> Floats:
+        """The covariance matrix of `coef`, in its order."""
+        return classical.covariance(self.fitted)
+
+    def coef_table(self, level: float = 0.95, *, exp: bool = False) -> Grid:
+        """Estimates with standard errors, tests and intervals.
+
+        With `exp`, odds, rate or hazard ratios, with their limits unless a search chose the model.
+        """
+        if exp:
+            return Grid(classical.ratio_rows(self.fitted, level))
         classical.refuse_if_chosen(self.fitted)
         return Grid(classical.coefficient_rows(self.fitted, level))
+
+    def tests(self) -> Grid:
+        """A Wald test of each whole term, and of each curve's non-linear part."""
+        return Grid(term_tests(self.fitted, self.sample))
 
     def hazard_ratios(self, level: float = 0.95) -> Grid:
         """exp of a Cox model's coefficients, with their limits unless a search chose it."""
         survival.require_cox(self.fitted)
-        if self.fitted.criterion is not None and not self.fitted.shrunk:
-            return Grid([{"name": k, "ratio": float(np.exp(b))} for k, b in self.coef.items()])
-        rows = []
-        for row in classical.coefficient_rows(self.fitted, level):
-            logs = np.array([row["estimate"], row["lower"], row["upper"]])
-            ratio, lower, upper = self.fitted.mean(logs).tolist()
-            rows.append({"name": row["name"], "ratio": ratio, "lower": lower, "upper": upper})
-        return Grid(rows)
+        return self.coef_table(level, exp=True)
 
     def survival(self, data: Any, times: Any) -> Floats:
         """By a Cox model, each row's chance of no event by each time, shaped (rows, times).

@@ -1,6 +1,6 @@
 """Classical standard errors, intervals and diagnostics of a fitted model."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -76,6 +76,33 @@ def coefficient_rows(fitted: Fitted, level: float = 0.95) -> list[dict[str, obje
         table = {key: table[key] for key in ("name", "estimate", "se", "lower", "upper")}
     rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
     return rows[1:] if fitted.family.censored else rows  # its intercept only centres
+
+
+def covariance(fitted: Fitted) -> Floats:
+    """Of the named coefficients."""
+    refuse_if_no_errors(fitted)
+    refuse_if_chosen(fitted)
+    root = readable(fitted.blocks, fitted.intercept)[1] @ covariance_root(fitted)
+    root = root[int(fitted.family.censored) :]
+    return root @ root.T
+
+
+@np.errstate(all="ignore")
+def ratio_rows(fitted: Fitted, level: float) -> list[dict[str, object]]:
+    """exp of each estimate and of its limits."""
+    mean = fitted.family.mean(np.array([-1.0, 1.0]))
+    if not any(np.allclose(np.log(what), [-1, 1]) for what in (mean, mean / (1 - mean))):
+        raise TermwiseError(
+            f"The coefficients of {fitted.family_name} are not the logs of ratios. "
+            "That needs a log or logit link."
+        )
+    keys = {"ratio": "estimate"}
+    if fitted.criterion is None or fitted.shrunk:
+        keys |= {"lower": "lower", "upper": "upper"}
+    return [
+        {"name": row["name"], **{k: float(np.exp(cast(float, row[v]))) for k, v in keys.items()}}
+        for row in coefficient_rows(fitted, level)
+    ]
 
 
 def interval(
