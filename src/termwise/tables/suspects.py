@@ -10,7 +10,7 @@ from termwise.core.formula.terms import Formula
 from termwise.errors import listing
 
 # Only the first rows of a large table are looked at, so that no pass is made over the whole.
-CELLS, FEWEST_ROWS, MOST_ROWS = 1_000_000, 20, 100_000
+CELLS, FEWEST_ROWS, MOST_ROWS = 250_000, 20, 100_000
 SCREENED = 8
 """Rows that rule out nearly every column as a copy of the response."""
 UNEXPLAINED = 1e-5
