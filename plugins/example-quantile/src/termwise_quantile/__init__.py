@@ -21,7 +21,7 @@ class LinearProgram(RefitSolver):
         tau, weights = self.family.tau, weights / weights.mean()
         # The solver's tolerances are absolute, so it is given columns and a response of size 1.
         lengths, spread = np.abs(x).max(axis=0), np.abs(y - offset).max() or 1.0
-        bounds = np.column_stack([(tau - 1) * weights, tau * weights])
+        bounds = np.column_stack([(tau - 1) * weights, tau * weights]).tolist()
         dual = linprog((offset - y) / spread, A_eq=(x / lengths).T, b_eq=0 * lengths, bounds=bounds)
         if not dual.success:
             raise TermwiseError(f"The quantile fit failed: {dual.message}")
