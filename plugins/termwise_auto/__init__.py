@@ -3,6 +3,7 @@
 Each is an ordinary formula term, and what is offered depends on the predictors alone.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -43,12 +44,17 @@ class Automatic(Offer):
         if predictors.shrinking and len(predictors.crossed) > MOST_CROSSED:
             return
         margins = [margin(name, predictors) for name in predictors.crossed]
-        surfaces = predictors.shrinking and len(margins) <= MOST_IN_SURFACES
-        rows = min((len(predictors.columns(m)) for m in margins if m.basis), default=0)
-        surfaces &= rows >= ROWS_PER_SURFACE * len(margins) * (len(margins) - 1) / 2
+        surfaces = predictors.shrinking and _affords_surfaces(margins, predictors)
         slots = {m: _with_curve(m, predictors) if surfaces else [m] for m in margins}
         for one, other in pairs(margins, predictors):
             yield [slots[one], slots[other]]
+
+
+def _affords_surfaces(margins: Sequence[Shape], predictors: Predictors) -> bool:
+    numbers = [margin.variable for margin in margins if margin.basis]
+    if not numbers or len(margins) > MOST_IN_SURFACES:
+        return False
+    return len(predictors.numbers(numbers[0])) >= ROWS_PER_SURFACE * math.comb(len(margins), 2)
 
 
 def _with_curve(margin: Shape, predictors: Predictors) -> list[Shape]:

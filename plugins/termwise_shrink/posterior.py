@@ -13,7 +13,6 @@ WARM_UP = (20, 20, 30, 30)
 SKIPPED = 0.2
 SHARED_SCALES = (1.0, 0.1, 0.03, 0.03, 0.01)
 """The median of each kind of component's shared scale, in standard deviations of the noise."""
-SPIKE, TAIL = 0.5, 0.5
 START = 0.1
 """The shared variances start this far below their medians, so that noise starts out shrunk."""
 MOST_JOINT = 150
@@ -63,8 +62,10 @@ class Rows:
 
     def shift(self, eta: Floats) -> float:
         """What the intercept must gain to be at its best, by Newton's method."""
+        if not self.intercept:
+            return 0.0
         total = 0.0
-        for _ in range(100 * self.intercept):
+        for _ in range(100):
             score, information = self.base.derivatives_at(eta + total)
             step = float(score.sum() / information.sum())
             total += step if self.linear else float(np.clip(step, -2, 2))
@@ -191,8 +192,7 @@ class _Sampler:
         self._shared = self._scales * START
         self._variance = np.array([self._weight * working.squares / n or 1.0, 0, rows.linear])
         of_kinds = np.bincount(self._kinds, widths, len(KINDS))
-        shapes = [*((SPIKE + TAIL, TAIL + width / 2) for width in widths)]
-        shapes += [(1, (1 + width) / 2) for width in of_kinds]
+        shapes = [(1, (1 + width) / 2) for width in (*widths, *of_kinds)]
         self._shapes = np.append(shapes, (max(n - rows.intercept, 1) + widths.sum()) / 2)
 
     def run(self, working: Working, sweeps: int) -> tuple[Floats, Floats, float]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from termwise.contracts import Family, Floats
+from termwise.contracts import Family, Floats, Ints
 from termwise.core.design.blocks import Block, matrix, readable, variables_of
 from termwise.core.design.encoders import Encoder
 from termwise.core.design.response import Classes, coded
@@ -101,6 +101,11 @@ class Fitted:
     def family_name(self) -> str:
         """As `family=` takes it, with its options."""
         return describe(self.family)
+
+    @property
+    def term_of_column(self) -> Ints:
+        """The number of each column's term, for the columns beside the intercept."""
+        return np.repeat(np.arange(len(self.blocks)), [block.width for block in self.blocks])
 
     @property
     def extra_parameters(self) -> int:

@@ -148,7 +148,7 @@ def vif(fitted: Fitted) -> dict[str, float]:
     """Fox and Monette's generalised variance inflation: det R11 det R22 / det R."""
     r = correlation(fitted)
     live = ~np.isnan(r.diagonal())
-    owner = np.repeat(np.arange(len(fitted.blocks)), [block.width for block in fitted.blocks])
+    owner = fitted.term_of_column
     r, owner_of_live = r[np.ix_(live, live)], owner[live]
     inverse = np.linalg.inv(r)
     out = {}

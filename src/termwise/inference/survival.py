@@ -100,7 +100,7 @@ def proportional_hazards(fitted: Fitted, sample: Sample) -> list[dict[str, objec
     plain, cross, square = (sets.information(x, risk, denominators, drift**k) for k in range(3))
     variance = square - cross @ np.linalg.lstsq(plain, cross)[0]
 
-    owners = np.repeat(np.arange(len(fitted.blocks)), [b.width for b in fitted.blocks])[live]
+    owners = fitted.term_of_column[live]
     tests = {fitted.terms[t]: np.flatnonzero(owners == t) for t in np.unique(owners).tolist()}
     rows = []
     for name, at in (tests | {"(all)": np.arange(len(live))}).items():

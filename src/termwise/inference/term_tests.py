@@ -26,7 +26,7 @@ def _hypotheses(fitted: Fitted, sample: Sample) -> Iterator[tuple[str, str, Floa
     """Each says that its rows, times the coefficients, are 0."""
     table = sample.learning_table.load(fitted.variables)
     unit = np.eye(len(fitted.coefficients))[int(fitted.intercept) :]
-    owner = np.repeat(np.arange(len(fitted.blocks)), [block.width for block in fitted.blocks])
+    owner = fitted.term_of_column
     for t, block in enumerate(fitted.blocks):
         # Beside its products, a term's own coefficients depend on the origin and the reference.
         within = [u for u, b in enumerate(fitted.blocks) if {*block.variables} < {*b.variables}]

@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from termwise.contracts import DesignEffects, Family, Floats, Holdout, Ints, Solver, Subset
+from termwise.contracts import (
+    DesignEffects,
+    Family,
+    Floats,
+    Holdout,
+    Ints,
+    Solver,
+    Subset,
+    weights_of,
+)
 from termwise.contracts.solver import Measures, Solution
 from termwise.core.design.design import Design
 from termwise.errors import TermwiseError
@@ -211,7 +220,7 @@ class ProfileSolver(Solver):
         """The held-out responses, their weights in all repeats, and their greatest likelihood."""
         assert self.holdout is not None
         if test := self.holdout.extra:
-            y, weights = test.y, np.ones(len(test.y)) if test.weights is None else test.weights
+            y, weights = test.y, weights_of(test)
         else:
             y, weights = self._rows.y, self._rows.weights * self.holdout.scored.sum(axis=0)
         best = self.family.with_shape(y, self.family.link(y), weights)
